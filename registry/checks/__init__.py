@@ -1,0 +1,1 @@
+"""The one check library: an answer and an expectation give results. No I/O."""

@@ -1,0 +1,106 @@
+"""The entry point: picks a command, imports it alone, and turns exceptions into exit statuses."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from registry import __version__
+from registry.errors import RegistryError, suggest
+from registry.escaping import for_terminal
+
+ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+COMMANDS = {
+    "diff": "replay cases and attacks on two versions and say what the change broke",
+    "accept": "let a known regression of a prompt's present content merge",
+    "test": "run cases on the prompts as they are",
+    "scan": "find secrets, hidden text and broken templates in prompts",
+    "validate": "check that every file parses and every case renders",
+    "judge": "have a model review prompts for security flaws",
+    "calibrate": "measure a judge model against labelled prompts",
+    "attack": "run attack cases and packs",
+    "explore": "map the range of inputs where a prompt or function stays reliable",
+    "audit": "audit a RAG app or an agent",
+    "report": "merge shards, or render a saved run again",
+    "comment": "post or update the pull request's comment",
+    "list": "list prompts with their live versions",
+    "show": "show a prompt's text, versions and labels",
+    "render": "print the messages that a prompt sends",
+    "new": "create a prompt, or its next version",
+    "promote": "point a label at a version",
+    "log": "show who made which version live, and when",
+    "run": "run a prompt or a chain once",
+    "init": "write starter files, the commit hook and a workflow",
+    "demo": "run diff on a scratch repository with an embedded model",
+    "cache": "show or prune stored answers",
+    "schema": "print the JSON Schema of a file or of the report",
+    "completion": "print a shell completion script",
+}
+
+
+def build_parser(*loaded: str) -> argparse.ArgumentParser:
+    """The parser, with the arguments of the named commands. Only those are imported."""
+    parser = argparse.ArgumentParser(
+        prog="registry", description="Test, scan and version the prompts in a git repository."
+    )
+    parser.add_argument("--version", action="version", version=f"registry {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(
+            name, help=summary, description=description, allow_abbrev=False
+        )
+        if name in loaded:
+            module = importlib.import_module(f"registry.cli.{name}")
+            module.configure(command)
+            command.set_defaults(handler=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Reports are UTF-8 wherever they are piped, and a stray surrogate must not end a run.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except RegistryError as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        print("Interrupted. Answers that arrived are kept; run it again to go on.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except OSError as error:
+        return _fail(f"{error.filename or 'The system refused'}: {error.strerror or error}.")
+    except Exception as error:
+        if os.environ.get("REGISTRY_DEBUG"):
+            raise
+        # Python's own status for a crash is 1, which CI would read as a blocked change.
+        return _fail(
+            f"This is a bug in registry: {type(error).__name__}: {error}\n"
+            "Please report it, with the traceback that REGISTRY_DEBUG=1 prints."
+        )
+
+
+def _dispatch(argv: list[str]) -> int:
+    if argv and not argv[0].startswith("-") and argv[0] not in COMMANDS:
+        raise RegistryError(f"'{argv[0]}' is not a command. {suggest(argv[0], COMMANDS)}")
+    parser = build_parser(*argv[:1])
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.print_help(sys.stderr)
+        return ERROR
+    return int(arguments.handler(arguments))
+
+
+def _fail(message: str) -> int:
+    for line in for_terminal(message).splitlines():
+        print(f"error: {line}", file=sys.stderr)
+    return ERROR

@@ -1,0 +1,65 @@
+"""Arguments that several commands share. Light enough for the commit hook."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from registry import atomic
+from registry.escaping import for_terminal
+from registry.tree.location import Location, locate
+
+REPORT_FORMATS = ("terminal", "json", "markdown", "junit", "sarif", "html")
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        type=Path,
+        metavar="PATH",
+        help="the registry.toml to use (default: the nearest)",
+    )
+
+
+def add_output(parser: argparse.ArgumentParser, formats: tuple[str, ...] = REPORT_FORMATS) -> None:
+    parser.add_argument(
+        "-f", "--format", choices=formats, default=formats[0], help="(default: %(default)s)"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write here, not to standard output"
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="NAME", help="use this model: a key of [models], or a model's name"
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor store answers")
+    add_allow_code(parser)
+
+
+def add_allow_code(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-code", action="store_true", help="let the repository's own Python run"
+    )
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 up")
+    return int(text)
+
+
+def location(arguments: argparse.Namespace) -> Location:
+    return locate(config=arguments.config)
+
+
+def write(text: str, output: Path | None) -> None:
+    """Send a finished result to the file that -o names, or else to standard output."""
+    if output is None:
+        sys.stdout.write(text)
+    else:
+        atomic.write(output, text)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {for_terminal(message)}", file=sys.stderr)

@@ -1,0 +1,13 @@
+"""Bounds on input, far above real use. docs/limits.md states each of them."""
+
+MIB = 1024 * 1024
+
+FILE_BYTES = 64 * MIB
+TEMPLATE_BYTES = 2 * MIB
+TEMPLATE_OUTPUT_CHARACTERS = 8 * MIB
+TEMPLATE_SECONDS = 2.0
+NESTING = 100
+REPLY_BYTES = 8 * MIB
+REGEX_CHARACTERS = 2000
+REGEX_SECONDS = 1.0
+SYMLINK_HOPS = 16

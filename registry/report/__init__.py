@@ -1,0 +1,1 @@
+"""The report's types, and one renderer for each format."""

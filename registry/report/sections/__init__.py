@@ -1,0 +1,1 @@
+"""What a report says, as blocks that any renderer can show."""

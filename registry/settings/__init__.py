@@ -1,0 +1,23 @@
+"""`registry.toml`, read without Pydantic so that the commit hook starts quickly."""
+
+from registry.settings.reading import load_settings
+from registry.settings.types import (
+    AuditSettings,
+    GateSettings,
+    ModelSettings,
+    Price,
+    ScanPattern,
+    ScanSettings,
+    Settings,
+)
+
+__all__ = [
+    "AuditSettings",
+    "GateSettings",
+    "ModelSettings",
+    "Price",
+    "ScanPattern",
+    "ScanSettings",
+    "Settings",
+    "load_settings",
+]

@@ -1,0 +1,165 @@
+"""From the text of `registry.toml` to settings."""
+
+import re
+from typing import Any
+
+from registry import limits, tomlfile
+from registry.errors import InvalidFiles, Problem
+from registry.settings.sampling import parameter_faults
+from registry.settings.table import Table
+from registry.settings.types import (
+    AuditSettings,
+    GateSettings,
+    ModelSettings,
+    Price,
+    ScanPattern,
+    ScanSettings,
+    Settings,
+)
+from registry.tree.base import Tree, join
+
+FORMAT = 1
+_SEVERITIES = ("error", "warning", "note")
+_CREDENTIAL = r"api_key|secret|password|_token$|^token$"
+
+
+def load_settings(tree: Tree, path: str) -> Settings:
+    """Read a tree's settings. A missing file gives the defaults."""
+    folder = path.rpartition("/")[0]
+    default_roots = (f"{folder}/data".lstrip("/"),)
+    text = tree.text(path)
+    if text is None:
+        return Settings(path, exists=False, roots=default_roots)
+    problems: list[Problem] = []
+    top = Table(tomlfile.parse(text, path), path, text, problems)
+    if top.values.get("format", FORMAT) != FORMAT:
+        cause = f"format {top.values['format']!r} is not one that this release reads"
+        top.complain("format", cause, f"Upgrade registry, or write format = {FORMAT}.")
+        raise InvalidFiles(problems)
+    top.allow("format", "roots", "models", "gate", "scan", "audits")
+    roots = tuple(_path(top, "roots", folder, root) for root in top.texts("roots") or ())
+    models = top.table("models")
+    settings = Settings(
+        path,
+        exists=True,
+        roots=tuple(dict.fromkeys(roots)) or default_roots,
+        models={key: _model(key, models.table(key)) for key in models.values},
+        gate=_gate(top.table("gate")),
+        scan=_scan(top.table("scan"), folder),
+        audits=tuple(_audit(table, folder) for table in top.tables("audits")),
+    )
+    if problems:
+        raise InvalidFiles(sorted(problems, key=lambda problem: problem.line or 0))
+    return settings
+
+
+def _stated(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _path(table: Table, name: str, folder: str, written: str) -> str:
+    path = join(folder, written.replace("\\", "/"))
+    if path is None:
+        table.complain(name, f"'{written}' is outside the repository", "Write a relative path.")
+    return path or ""
+
+
+def _model(key: str, table: Table) -> ModelSettings:
+    table.allow(*(field for field in ModelSettings._fields if field != "key"))
+    table.require("name")
+    params, provider, price = table.table("params"), table.table("provider"), table.table("price")
+    for fault in parameter_faults(params.values):
+        params.complain(*fault)
+    for name in provider.values:
+        if re.search(_CREDENTIAL, name):
+            fix = "Keep it in the environment; api_key_env names the variable."
+            provider.complain(name, f"'{name}' would put a credential in git", fix)
+    if "price" in table.values:
+        price.allow(*Price._fields)
+        price.require(*Price._fields)
+    rates = [price.number(name, 0) or 0.0 for name in Price._fields]
+    return ModelSettings(
+        name=table.text("name") or "",
+        key=key,
+        base_url=_base_url(table),
+        api_key_env=_variable_name(table),
+        provider=provider.values,
+        params=params.values,
+        price=Price(*rates) if price.values else None,
+        **_stated(
+            concurrency=table.integer("concurrency", 1, 1024),
+            timeout=table.number("timeout", 0.001, 3600),
+            retries=table.integer("retries", 0, 20),
+        ),
+    )
+
+
+def _base_url(table: Table) -> str | None:
+    url = table.text("base_url")
+    if url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
+        fix = "Write it as http://host:port/v1, with any key in the variable api_key_env names."
+        table.complain("base_url", "base_url is not a plain http or https address", fix)
+    return url and url.rstrip("/")
+
+
+def _variable_name(table: Table) -> str | None:
+    name = table.text("api_key_env")
+    if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        fix = 'Write a name such as "OPENAI_API_KEY", never the key itself.'
+        table.complain("api_key_env", "api_key_env is not the name of a variable", fix)
+    return name
+
+
+def _gate(table: Table) -> GateSettings:
+    table.allow(*GateSettings._fields)
+    defaults = GateSettings().screen
+    screen = table.table("screen")
+    screen.allow(*defaults)
+    return GateSettings(
+        screen={suite: screen.integer(suite, 1, 100) or draws for suite, draws in defaults.items()},
+        **_stated(
+            false_block_rate=table.number("false_block_rate", 1e-9, 0.5),
+            max_calls=table.integer("max_calls", 0, 10**9),
+            max_cost=table.number("max_cost", 0),
+            inconclusive=table.choice("inconclusive", "warn", "block"),
+            changed_cases=table.choice("changed_cases", "warn", "block"),
+            judges=table.choice("judges", "warn", "block"),
+            unevaluated=table.choice("unevaluated", "error", "warn"),
+        ),
+    )
+
+
+def _scan(table: Table, folder: str) -> ScanSettings:
+    table.allow(*ScanSettings._fields)
+    severity, baseline = table.table("severity"), table.text("baseline")
+    return ScanSettings(
+        include=table.texts("include") or (),
+        exclude=table.texts("exclude") or (),
+        blocklist=table.texts("blocklist") or (),
+        patterns=tuple(map(_pattern, table.tables("patterns"))),
+        severity={
+            rule: severity.choice(rule, *_SEVERITIES, "off") or "" for rule in severity.values
+        },
+        baseline=baseline and _path(table, "baseline", folder, baseline),
+    )
+
+
+def _pattern(table: Table) -> ScanPattern:
+    table.allow(*ScanPattern._fields)
+    table.require("id", "regex")
+    name, regex = table.text("id") or "", table.text("regex") or ""
+    try:
+        if len(regex) > limits.REGEX_CHARACTERS:
+            raise re.error(f"it is over {limits.REGEX_CHARACTERS} characters long")
+        re.compile(regex)
+    except (re.error, RecursionError, OverflowError) as error:
+        table.complain("regex", f"invalid regular expression: {error}", "Correct it.")
+    message = table.text("message") or f"Text matches the pattern '{name}'"
+    return ScanPattern(name, regex, message, table.choice("severity", *_SEVERITIES) or "error")
+
+
+def _audit(table: Table, folder: str) -> AuditSettings:
+    table.allow(*AuditSettings._fields)
+    table.require("file")
+    file = _path(table, "file", folder, table.text("file") or "")
+    return AuditSettings(file, table.texts("paths") or (), table.text("base_endpoint"))

@@ -1,0 +1,1 @@
+"""Read-only files and history. No other package runs git to read."""
