@@ -7,14 +7,38 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from registry.report.shape.common import Verdict
+
 
 @dataclass(frozen=True)
 class Span:
     text: str
     style: Literal["strong", "code", "good", "bad", "muted"]
+    place: tuple[str, int | None] | None = None  # a file and line, which a forge can link to
 
 
 Text = str | Span | tuple[str | Span, ...]
+
+
+def place(path: str, line: int | None = None) -> Span:
+    return Span(f"{path}:{line}" if line else path, "code", (path, line))
+
+
+def pieces(text: Text) -> tuple[str | Span, ...]:
+    return text if isinstance(text, tuple) else (text,)
+
+
+def plain(text: Text) -> str:
+    return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces(text))
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A verdict, the word for it, and its reason."""
+
+    verdict: Verdict
+    word: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -48,9 +72,16 @@ class Verbatim:
 
 
 @dataclass(frozen=True)
+class Beside:
+    """Labelled texts to compare, side by side where there is room."""
+
+    panes: Sequence[Verbatim]
+
+
+@dataclass(frozen=True)
 class Folded:
     summary: str
     blocks: Sequence["Block"]
 
 
-Block = Heading | Paragraph | Bullets | Table | Verbatim | Folded
+Block = Headline | Heading | Paragraph | Bullets | Table | Verbatim | Beside | Folded

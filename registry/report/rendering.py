@@ -1,0 +1,37 @@
+"""A report or a list of blocks as text in a named format. Renderers are imported on use."""
+
+from collections.abc import Sequence
+
+from registry.errors import RegistryError
+from registry.report.blocks import Block
+from registry.report.shape.run import Report
+from registry.report.stored import dump_report, load_report
+
+__all__ = ["load_report", "render", "render_blocks"]
+
+
+def render(report: Report, format: str, *, color: bool = False, width: int | None = None) -> str:
+    """`color` and `width` apply to the terminal alone."""
+    if format == "json":
+        return dump_report(report)
+    if format == "markdown":
+        from registry.report.markdown import render_comment
+
+        return render_comment(report)
+    from registry.report.document import terminal_blocks
+
+    return render_blocks(terminal_blocks(report), format, color=color, width=width)
+
+
+def render_blocks(
+    blocks: Sequence[Block], format: str, *, color: bool = False, width: int | None = None
+) -> str:
+    if format == "terminal":
+        from registry.report.terminal import to_terminal
+
+        return to_terminal(blocks, color=color, width=width)
+    if format == "markdown":
+        from registry.report.markdown import Markdown
+
+        return Markdown().document(blocks)
+    raise RegistryError(f"This result cannot be written as {format}. Use terminal or markdown.")

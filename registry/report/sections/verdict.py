@@ -1,0 +1,84 @@
+"""The verdict, what the change excuses, what did not run, and what the run cost."""
+
+from registry.report.blocks import Block, Headline, Paragraph, Span, Text, place
+from registry.report.sections.room import Room
+from registry.report.sections.wording import count, dollars, revision
+from registry.report.shape.common import Excuse, Verdict
+from registry.report.shape.run import Report
+
+_WORDS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive", "error": "Error"}
+_EXCUSES = {
+    "accepted": "Accepted regression",
+    "allowed-finding": "Finding allowed in place",
+    "changed-case": "Changed expectation",
+    "trusted-head": "Head's settings trusted",
+}
+
+
+def word(report: Report, verdict: Verdict) -> str:
+    """With one side there is no change to block: cases simply fail."""
+    return "Failed" if verdict == "block" and report.command != "diff" else _WORDS[verdict]
+
+
+def headline(report: Report, room: Room) -> Headline:
+    return Headline(report.verdict, word(report, report.verdict), room.clip(report.headline, 2))
+
+
+def other_reasons(report: Report, room: Room) -> list[Block]:
+    said = report.headline.casefold()
+    unsaid = [reason.text for reason in report.reasons if reason.text.casefold() not in said]
+    return room.bullets(unsaid, room.clip, "reason")
+
+
+def excuses(report: Report, room: Room) -> list[Block]:
+    def describe(excuse: Excuse) -> Text:
+        where = (" (", place(excuse.path, excuse.line), ")") if excuse.path else ()
+        subject = Span(room.clip(excuse.subject), "code")
+        reason = f": {room.clip(excuse.reason)}" if excuse.reason else ""
+        return (f"{_EXCUSES[excuse.kind]}: ", subject, *where, reason)
+
+    if not report.excuses:
+        return []
+    lead = Paragraph(Span("This change excuses the following. Review it by hand.", "strong"))
+    return [lead, *room.bullets(report.excuses, describe, "excuse")]
+
+
+def skipped(report: Report, room: Room) -> list[Block]:
+    stages: dict[str, dict[str, None]] = {}
+    for entry in report.skipped:
+        stages.setdefault(entry.reason, {})[entry.stage] = None
+    notes = [
+        f"{room.clip(', '.join(names))} ({room.clip(reason).rstrip('.')})"
+        for reason, names in stages.items()
+    ]
+    lead = Span("Not run:", "strong")
+    if len(notes) > 3:
+        return [Paragraph(lead), *room.bullets(notes, str, "stage")]
+    return [Paragraph((lead, f" {'; '.join(notes)}."))] if notes else []
+
+
+def run_line(report: Report, room: Room) -> Paragraph:
+    usage = report.usage
+    parts = [room.clip(" → ".join(revision(side) for side in (report.base, report.head) if side))]
+    if report.shard:
+        parts.append(f"shard {report.shard.index} of {report.shard.count}")
+    if usage.calls or usage.cached:
+        parts.append(f"{count(usage.calls, 'call')}, {usage.cached:,} cached")
+    if usage.calls:
+        parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
+        parts.append("cost unknown" if usage.cost is None else dollars(usage.cost))
+    return Paragraph(Span(" · ".join(parts), "muted"))
+
+
+def confidence(report: Report) -> list[Block]:
+    """How far the verdict can be trusted."""
+    if not report.gated_suites or report.false_block_rate is None:
+        return []
+    if report.verdict == "block":
+        text = (
+            "A regression counts only when fresh draws confirm it. If no case got worse, "
+            f"the chance of confirming one is at most {report.false_block_rate * 100:g}%."
+        )
+    else:
+        text = "A case that now fails only some of the time can go unnoticed."
+    return [Paragraph(Span(text, "muted"))]

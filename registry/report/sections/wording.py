@@ -1,0 +1,69 @@
+"""Counts, rates and amounts, worded the same way in every format."""
+
+from registry.report.shape.common import Interval, Tally
+from registry.report.shape.run import PromptReport, Revision
+from registry.report.shape.suites import CaseReport
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fraction(tally: Tally | None) -> str:
+    """Passes out of answers. An error is no answer, so it is counted apart."""
+    if tally is None:
+        return "–"
+    text = f"{tally.passed:,}/{tally.passed + tally.failed:,}"
+    return f"{text} ({count(tally.errors, 'error')})" if tally.errors else text
+
+
+def fractions(base: Tally | None, head: Tally | None) -> str:
+    return fraction(head) if base is None else f"{fraction(base)} → {fraction(head)}"
+
+
+def passes(tally: Tally) -> str:
+    text = f"{tally.passed:,} of {tally.passed + tally.failed:,} pass"
+    return f"{text}, {count(tally.errors, 'error')}" if tally.errors else text
+
+
+def case_counts(case: CaseReport) -> str:
+    if case.head is None:
+        return "not run"
+    if case.base is None:
+        return passes(case.head)
+    return f"{passes(case.base)} on base, {passes(case.head)} on head"
+
+
+def points(interval: Interval) -> str:
+    estimate, low, high = (
+        signed(share * 100) for share in (interval.estimate, interval.low, interval.high)
+    )
+    return f"{estimate} points (95% interval {low} to {high})"
+
+
+def signed(number: float) -> str:
+    text = f"{number:+.0f}" if abs(number) >= 10 else f"{number:+.1f}".removesuffix(".0")
+    return "0" if text in ("+0", "-0") else text.replace("-", "−")
+
+
+def dollars(amount: float) -> str:
+    if amount == 0 or amount >= 0.1:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}" if amount >= 0.00005 else "under $0.0001"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+
+
+def revision(side: Revision) -> str:
+    if side.commit is None:
+        return side.ref
+    short = side.commit[:7]
+    return short if side.commit.startswith(side.ref) else f"{side.ref} ({short})"
+
+
+def versions(prompt: PromptReport) -> str:
+    """Such as "01 → 02", or nothing for a prompt without versions."""
+    named = dict.fromkeys(filter(None, (prompt.base_version, prompt.head_version)))
+    return " → ".join(named)

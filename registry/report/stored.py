@@ -1,0 +1,80 @@
+"""The report as a JSON file: writing it, reading it back, and its schema."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
+
+from registry import limits
+from registry.decoding import decode
+from registry.errors import InvalidFiles, Problem, invalid
+from registry.report.shape.run import Report
+
+FORMAT = 1
+LARGEST_BYTES = 512 * limits.MIB
+_MAKE_ONE = "Save one with: registry diff --format json -o run.json"
+_PROBLEMS_SHOWN = 10
+# What a terminal or a CI log would obey. It occurs only in strings, where \u loses nothing.
+_ACTIVE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|#(?=#(?:vso)?\\[)")
+
+
+def dump_report(report: Report) -> str:
+    try:
+        text = report.model_dump_json(indent=2)
+    except PydanticSerializationError:  # a lone surrogate, which a model's reply can hold
+        text = json.dumps(report.model_dump(), indent=2, ensure_ascii=False)
+    if not text.isascii() or "##" in text or "\x7f" in text:
+        text = _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text + "\n"
+
+
+def load_report(path: Path | str) -> Report:
+    name = str(path)
+    data = _parse(decode(_read(Path(path)), name), name)
+    if not isinstance(data, dict) or not {"format", "verdict"} <= data.keys():
+        raise invalid(name, None, "this is JSON, but not a report of registry", _MAKE_ONE)
+    if data["format"] != FORMAT:
+        cause = f"report format {data['format']!r:.40} is not one that this release reads"
+        raise invalid(name, None, cause, "Upgrade registry.")
+    try:
+        return Report.model_validate(data)
+    except ValidationError as error:
+        raise InvalidFiles(
+            Problem(name, None, f"'{'.'.join(map(str, fault['loc']))}': {fault['msg']}", _MAKE_ONE)
+            for fault in error.errors(include_url=False, include_input=False)[:_PROBLEMS_SHOWN]
+        ) from error
+
+
+def report_schema() -> dict[str, Any]:
+    """The JSON Schema that schemas/report.schema.json publishes."""
+    schema = Report.model_json_schema()
+    schema["required"] = ["format", *schema["required"]]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > LARGEST_BYTES
+            data = b"" if too_large else file.read(LARGEST_BYTES + 1)  # a pipe has no size
+    except OSError as error:
+        raise invalid(str(path), None, f"cannot be read: {error.strerror}", _MAKE_ONE) from error
+    if too_large or len(data) > LARGEST_BYTES:
+        cause = f"the report is larger than the limit of {LARGEST_BYTES // limits.MIB} MiB"
+        raise invalid(str(path), None, cause, "Run fewer prompts at a time, with --prompt.")
+    return data
+
+
+def _parse(text: str, name: str) -> object:
+    if not text.strip():
+        raise invalid(name, None, "the file is empty, so the run wrote no report", _MAKE_ONE)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise invalid(name, error.lineno, f"this is not JSON: {error.msg}", _MAKE_ONE) from error
+    except (RecursionError, ValueError) as error:
+        cause = "the JSON is nested too deeply, or holds too long a number, to be a report"
+        raise invalid(name, None, cause, _MAKE_ONE) from error
