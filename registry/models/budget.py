@@ -1,0 +1,59 @@
+"""Hard limits on the calls and the cost of one run."""
+
+import asyncio
+import math
+
+from registry.models.types import Reply, RunStopped, Spending
+
+_ROUNDING = 1e-12
+_RESUME = "Raise it under [gate] in registry.toml; cached answers cost nothing on the next run."
+
+
+class Budget:
+    """A call reserves what it may cost before it is sent, and settles when it ends."""
+
+    def __init__(self, max_calls: int, max_cost: float | None) -> None:
+        self.spending = Spending()
+        self.max_cost = max_cost
+        self._max_calls = max_calls
+        self._spent = 0.0
+        self._reserved: list[float] = []
+        self._settled = asyncio.Event()
+
+    async def reserve(self, amount: float, *, guess: bool) -> bool:
+        """Count a call, or wait for one in flight to settle and return False: ask again then.
+
+        A `guess` has no earlier bill to go by, so it goes alone.
+        """
+        if self.spending.calls >= self._max_calls:
+            raise RunStopped(f"The run reached max_calls = {self._max_calls}. {_RESUME}")
+        if self.max_cost is not None:
+            fits = self._spent + math.fsum(self._reserved) + amount <= self.max_cost + _ROUNDING
+            if self._reserved and (guess or not fits):
+                self._settled.clear()
+                await self._settled.wait()
+                return False
+            if not fits:
+                raise RunStopped(
+                    f"The run reached max_cost = {self.max_cost:g}: it has spent {self._spent:.4g} "
+                    f"and the next call may cost {amount:.4g}. {_RESUME}"
+                )
+        self._reserved.append(amount)
+        self.spending.calls += 1
+        return True
+
+    def settle(self, amount: float, reply: Reply | None, *, sent: bool = True) -> None:
+        self._reserved.remove(amount)
+        self._settled.set()
+        spending = self.spending
+        if not sent:
+            spending.calls -= 1
+        if reply is None:
+            return
+        spending.input_tokens += reply.input_tokens or 0
+        spending.output_tokens += reply.output_tokens or 0
+        self._spent += amount if reply.cost is None else reply.cost
+        if reply.cost is None or spending.cost is None:
+            spending.cost = None
+        else:
+            spending.cost += reply.cost

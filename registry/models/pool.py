@@ -1,0 +1,152 @@
+"""The models of one run, behind one cache and one budget."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from registry.checks.answer import ToolCall
+from registry.errors import RegistryError
+from registry.hashing import digest
+from registry.models.budget import Budget
+from registry.models.cache import Cache
+from registry.models.caller import Caller
+from registry.models.credentials import configured_keys
+from registry.models.keys import as_sent, cache_key, model_identity
+from registry.models.pacing import Endpoint
+from registry.models.prices import cost_of, price_of
+from registry.models.providers import route_of
+from registry.models.transport import Transport, check_usable, open_transport
+from registry.models.types import Draw, Model, Reply, Request
+from registry.redaction import Redactor
+from registry.settings import ModelSettings
+
+_LAST_ANSWERS_SECONDS = 30.0
+
+
+class ModelPool:
+    """Use it with `async with`, once for each run."""
+
+    def __init__(
+        self,
+        *,
+        cache_folder: Path | None,
+        max_calls: int,
+        max_cost: float | None,
+        redactor: Redactor,
+        warn: Callable[[str], None],
+        scheduler: str | None = None,
+    ) -> None:
+        self._cache = Cache(cache_folder, warn)
+        self._budget = Budget(max_calls, max_cost)
+        self._redactor, self._warn, self._scheduler = redactor, warn, scheduler
+        self.spending = self._budget.spending
+        self._models: dict[str, _PooledModel] = {}
+        self._identities: dict[str, str] = {}
+        self._endpoints: dict[str, Endpoint] = {}
+        self._transports: dict[str, Transport] = {}
+        self._in_flight: dict[str, asyncio.Task[Reply]] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        for model in self._models.values():
+            model.caller.stop("The run has ended.")
+        interrupted = kind is not None and not issubclass(kind, Exception)
+        try:
+            if self._in_flight and not interrupted:  # they are paid for, so let them arrive
+                await asyncio.wait(self._in_flight.values(), timeout=_LAST_ANSWERS_SECONDS)
+        finally:
+            for task in self._in_flight.values():
+                task.cancel()
+            await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
+            self._cache.close()
+            for transport in self._transports.values():
+                await transport.close()
+
+    def model(self, settings: ModelSettings) -> Model:
+        """Raises RegistryError for a model that this run could never call."""
+        name = repr(settings)
+        if name not in self._models:
+            self._check(settings)
+            for key in configured_keys([settings]):
+                self._redactor.add(key)
+            route = route_of(settings)
+            endpoint = self._endpoints.setdefault(route.address or route.provider, Endpoint())
+            line = digest(self._identity(settings), settings.api_key_env, settings.timeout)
+            connect = partial(self._transport, line, settings)
+            caller = Caller(settings, connect, endpoint, self._budget, self._redactor)
+            self._models[name] = _PooledModel(self, settings, self._identity(settings), caller)
+        return self._models[name]
+
+    def is_cached(self, settings: ModelSettings, request: Request, draw: Draw) -> bool:
+        key = cache_key(self._identity(settings), as_sent(settings, request, draw), draw)
+        return self._cache.get(key) is not None
+
+    def _check(self, settings: ModelSettings) -> None:
+        check_usable(settings)
+        if self._budget.max_cost is not None and price_of(settings) is None:
+            raise RegistryError(
+                f"max_cost cannot be kept, because the price of '{settings.name}' is unknown. "
+                f"Add price = {{ input = …, output = … }} (per million tokens) to "
+                f"[models.{settings.key}], or remove max_cost."
+            )
+
+    def _identity(self, settings: ModelSettings) -> str:
+        name = repr(settings)
+        if name not in self._identities:
+            self._identities[name] = model_identity(settings)
+        return self._identities[name]
+
+    def _transport(self, line: str, settings: ModelSettings) -> Transport:
+        if line not in self._transports:
+            self._transports[line] = open_transport(settings, self._warn)
+        return self._transports[line]
+
+    async def _ask(self, model: "_PooledModel", request: Request, draw: Draw) -> Reply:
+        sent = as_sent(model.settings, request, draw)
+        key = cache_key(model.identity, sent, draw)
+        if shared := self._in_flight.get(key):
+            reply = await asyncio.shield(shared)
+        elif stored := self._cache.get(key):
+            reply = self._masked(stored)
+            if price := model.settings.price:  # it may have been set or corrected since
+                reply = replace(reply, cost=cost_of(price, reply.input_tokens, reply.output_tokens))
+        else:
+            # A task of its own: an answer reaches the cache even if whoever asked has left.
+            task = self._in_flight[key] = asyncio.create_task(self._fetch(model, sent, draw, key))
+            task.add_done_callback(partial(self._landed, key))
+            return await asyncio.shield(task)
+        self.spending.cached += 1
+        return reply
+
+    async def _fetch(self, model: "_PooledModel", sent: Request, draw: Draw, key: str) -> Reply:
+        reply = self._masked(await model.caller.call(sent, draw.case))
+        if reply.ending == "filtered":  # a filter's verdict must not stand in for a later draw
+            return reply
+        return self._cache.put(key, model.settings.name, reply)
+
+    def _landed(self, key: str, task: asyncio.Task[Reply]) -> None:
+        del self._in_flight[key]
+        if not task.cancelled():
+            task.exception()  # or asyncio would log the failure of a call that nobody awaits
+
+    def _masked(self, reply: Reply) -> Reply:
+        text = self._redactor.text(reply.text)
+        if text == reply.text and not reply.tool_calls:
+            return reply
+        calls = tuple(ToolCall(*self._redactor.data(call)) for call in reply.tool_calls)
+        return replace(reply, text=text, tool_calls=calls)
+
+
+class _PooledModel:
+    def __init__(
+        self, pool: ModelPool, settings: ModelSettings, identity: str, caller: Caller
+    ) -> None:
+        self._pool, self.settings, self.identity, self.caller = pool, settings, identity, caller
+
+    async def ask(self, request: Request, draw: Draw) -> Reply:
+        return await self._pool._ask(self, request, draw)
