@@ -3,6 +3,7 @@
 import json
 
 from registry.hashing import digest
+from registry.models.local.folders import fingerprint, folder_named
 from registry.models.providers import route_of
 from registry.models.types import Draw, Request
 from registry.settings import ModelSettings
@@ -23,7 +24,10 @@ def as_sent(settings: ModelSettings, request: Request, draw: Draw) -> Request:
 
 def model_identity(settings: ModelSettings) -> str:
     counted = {name: value for name, value in settings._asdict().items() if name not in _NO_EFFECT}
-    return digest({**counted, "provider": dict(settings.provider)}, route_of(settings))
+    route = route_of(settings)
+    folder = folder_named(route.model) if route.transport == "local" else None
+    weights = fingerprint(folder) if folder else None
+    return digest({**counted, "provider": dict(settings.provider)}, route, weights)
 
 
 def cache_key(identity: str, sent: Request, draw: Draw) -> str:

@@ -42,6 +42,11 @@ def open_transport(settings: ModelSettings, warn: Callable[[str], None]) -> Tran
     """Each transport is slow to import, so none is until a request has to be sent."""
     if sentence := missing_key(settings):
         raise Fault(Kind.FATAL, "there is no key", sentence)
+    route = route_of(settings)
+    if route.transport == "local":
+        from registry.models.local.transport import LocalTransport
+
+        return LocalTransport(route.model, warn)
     from registry.models.direct import DirectTransport
 
-    return DirectTransport(settings, route_of(settings))
+    return DirectTransport(settings, route)
