@@ -1,0 +1,1 @@
+"""The safe polytope of a prompt, an application or a function."""
