@@ -23,7 +23,7 @@ _TUNING_STEPS = (0.6, 0.4, 0.25)
 _PRIOR_LOG_SD = 0.75
 _POSTERIOR_DRAWS = 256
 _SLOPES = np.geomspace(1, 4, 29)
-_USUAL_SLOPE = 1.15  # noisy fields give 1.0 to 1.2, and fields with no noise 1.3 to 2.7
+_USUAL_SLOPE = 1.25  # noisy fields give 1.0 to 1.2, and fields with no noise 1.3 to 2.7
 _FEWEST_TO_SHARPEN = 10
 
 
@@ -199,13 +199,13 @@ def _sharpness(mean: Floats, variance: Floats, passed: Flags, link: Link) -> flo
 
     A target with no randomness fails at a cliff, which a smooth surface rounds off, and the
     coverage then comes out a few points low. The sign of it is that held-out predictions are
-    too timid. The slope that best corrects them understates the cliff; its cube was fitted.
+    too timid. The slope that best corrects them understates a cliff, hence the power.
     """
     agreement = np.where(passed, mean, -mean) / np.sqrt(1 + variance)
     fits = np.log(link.likelihood(passed, np.outer(_SLOPES, agreement))).sum(axis=1)
     # With only passes or only failures, steeper always fits better and means nothing.
     mixed = min(passed.sum(), (~passed).sum()) >= _FEWEST_TO_SHARPEN
-    return max(1.0, float(_SLOPES[fits.argmax()]) / _USUAL_SLOPE) ** 3 if mixed else 1.0
+    return max(1.0, float(_SLOPES[fits.argmax()]) / _USUAL_SLOPE) ** 4 if mixed else 1.0
 
 
 def _match_moments(mean: Floats, variance: Floats, passed: Flags, link: Link) -> _Sites:
