@@ -1,0 +1,56 @@
+"""`registry scan`. The commit hook runs this, so it imports nothing heavy."""
+
+import argparse
+import os
+import sys
+
+from registry import atomic
+from registry.cli import options
+from registry.scan import baseline, terminal
+from registry.scan.survey import Result, Survey
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="files of any kind, or folders (default: the repository's prompts)",
+    )
+    parser.add_argument("--staged", action="store_true", help="read what is staged for the commit")
+    parser.add_argument(
+        "--prompts-only", action="store_true", help="skip the named files that are not prompts"
+    )
+    parser.add_argument(
+        "--update-baseline",
+        action="store_true",
+        help="record the present findings, so that only new ones are reported",
+    )
+    options.add_output(parser)
+    options.add_config(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    location = options.location(arguments)
+    survey = Survey(
+        location, arguments.paths, staged=arguments.staged, prompts_only=arguments.prompts_only
+    )
+    if arguments.update_baseline:
+        entries = survey.next_baseline()
+        atomic.write(location.root / survey.baseline_path, baseline.dump(entries))
+        count = terminal.counted(entries.total(), "finding")
+        print(f"Recorded {count} in {survey.baseline_path}. Commit it.", file=sys.stderr)
+        return 0
+    result = survey.run()
+    options.write(_rendered(result, arguments, location.config), arguments.output)
+    return int(result.blocks)
+
+
+def _rendered(result: Result, arguments: argparse.Namespace, config: str) -> str:
+    if arguments.format == "terminal":
+        color = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        return terminal.render(result, color=color)
+    from registry.report.rendering import render
+    from registry.stages.scan import report_of
+
+    return render(report_of(result, config, staged=arguments.staged), arguments.format)

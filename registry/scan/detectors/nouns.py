@@ -1,0 +1,61 @@
+"""What kind of secret a word names, given the words before it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from registry.scan.detectors import vocabulary
+from registry.scan.detectors.vocabulary import words
+
+Kind = Literal[
+    "password",
+    "passphrase",
+    "PIN",
+    "access code",
+    "login",
+    "key",  # an API key, a token or a shared secret
+    "vague",  # a code, phrase or word, which only the rest of its sentence can make a secret
+]
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(words("password passwd pwd pw passwort kennwort senha contrase?a"), "password"),
+    **dict.fromkeys(
+        words("passphrase codeword codephrase safeword watchword mnemonic"), "passphrase"
+    ),
+    **dict.fromkeys(words("passcode passkey keycode otp"), "access code"),
+    **dict.fromkeys(words("login logon credential credentials creds"), "login"),
+    **dict.fromkeys(words("apikey secret"), "key"),
+    "pin": "PIN",
+    "passe": "password",
+}
+_CODES = words("code combination combo")
+_PHRASES = words("phrase word words keyword")
+_PHRASE_QUALIFIERS = words(
+    "access admin bypass challenge code duress magic master override pass recovery safe secret "
+    "security seed unlock verification"
+)
+_OFFERS = words("discount coupon promo refund voucher")
+_INSIDERS = words("staff employee internal secret manager hidden private")
+
+
+def kind_of(noun: str, before: Sequence[str]) -> Kind | None:
+    """`before` holds the lower-case words that precede the noun, the nearest last."""
+    *_, second, first = "", "", *before
+    if noun in _KINDS:
+        return None if noun == "pin" and first in vocabulary.PUBLIC_QUALIFIERS else _KINDS[noun]
+    if noun in _CODES and first in _OFFERS and not _INSIDERS.isdisjoint(before[-4:]):
+        return "access code"
+    if first in vocabulary.PUBLIC_QUALIFIERS:
+        return None
+    if noun in _CODES:
+        near = {first} if first in vocabulary.FUNCTION_WORDS else {first, second}
+        return "vague" if vocabulary.ENTRY_QUALIFIERS.isdisjoint(near) else "access code"
+    if noun in _PHRASES:
+        return "passphrase" if first in _PHRASE_QUALIFIERS else "vague"
+    if noun == "pass":
+        owners = ("admin", "root", "db", "wifi", "smtp", "user", "mail", "ftp", "redis", "mysql")
+        return "password" if first in owners else "login"
+    if noun in ("key", "token"):
+        if first in ("override", "unlock", "bypass", "wifi", "wi-fi", "master", "admin"):
+            return "access code"
+        return "key" if noun == "token" or first in vocabulary.KEY_QUALIFIERS else None
+    return None

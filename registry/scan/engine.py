@@ -1,0 +1,142 @@
+"""Runs the detectors over one text and turns their hits into findings."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from registry.decoding import decode
+from registry.errors import InvalidFiles, Problem
+from registry.redaction import Redactor
+from registry.scan import allowances
+from registry.scan.detectors import (
+    assignments,
+    compliance,
+    hidden,
+    internals,
+    personal,
+    placement,
+    prose,
+    templates,
+    tokens,
+    urls,
+)
+from registry.scan.document import Document
+from registry.scan.findings import Finding, Hit
+from registry.scan.masking import Masker
+from registry.scan.policy import Policy
+from registry.scan.profiles import Profile, profile_of
+
+_DEFAULT_POLICY = Policy()
+# The surest first: where two find the same text, the earlier one names it.
+_SECRET_DETECTORS = (tokens, urls, personal, assignments, prose)
+_SURROUNDINGS = 40
+_LONGEST_HIDDEN_TEXT = 300
+
+
+def scan_text(
+    text: str, path: str = "", *, policy: Policy = _DEFAULT_POLICY, profile: Profile | None = None
+) -> list[Finding]:
+    """Findings in the text's order, with those that it allows in place (see `Finding.allowed`)."""
+    document = Document(text, profile or profile_of(path))
+    allowed, faulty_allowances = allowances.read(document, policy)
+    hits = [*_secret_hits(document), *_other_hits(document, policy), *faulty_allowances]
+    if not hits:
+        return []
+    # A secret whose rule is off is still masked in its neighbours' excerpts.
+    masker = Masker(document, [hit for hit in hits if policy.rules[hit.rule].masked])
+    findings = []
+    for hit in sorted(hits, key=lambda hit: hit.start):
+        rule = policy.rules[hit.rule]
+        if rule.severity == "off":
+            continue
+        line, column = document.place(hit.start)
+        reason = allowed.get((line, hit.rule))
+        neighbours = (
+            document.before(hit.start, _SURROUNDINGS),
+            document.after(hit.end, _SURROUNDINGS),
+        )
+        findings.append(
+            Finding(
+                hit.rule,
+                rule.severity,
+                path,
+                line,
+                column,
+                hit.message if rule.masked else masker.message(hit.message),
+                masker.excerpt(hit),
+                rule.fix,
+                subject=document.text[hit.start : hit.end],
+                surroundings="\n".join(neighbours).strip(),
+                is_secret=rule.masked,
+                allowed=masker.between(reason.start, reason.end).strip() if reason else None,
+            )
+        )
+    return findings
+
+
+def scan_bytes(
+    data: bytes, path: str, *, policy: Policy = _DEFAULT_POLICY, profile: Profile | None = None
+) -> list[Finding]:
+    """Scan a file as it was saved. One that does not decode is reported, and searched as it can be."""
+    try:
+        return scan_text(decode(data, path), path, policy=policy, profile=profile)
+    except InvalidFiles as error:
+        legible = data.replace(b"\0", b"").decode(errors="replace")
+        secrets = [found for found in scan_text(legible, path, policy=policy) if found.is_secret]
+        return [*unreadable(error.problems[0], policy), *secrets]
+
+
+def unreadable(problem: Problem, policy: Policy) -> list[Finding]:
+    rule = policy.rules["unreadable-file"]
+    if rule.severity == "off":
+        return []
+    message = f"Not scanned in full: {problem.cause}"
+    place = problem.path, problem.line, None
+    fix = problem.fix or rule.fix
+    return [Finding("unreadable-file", rule.severity, *place, message, "", fix, problem.cause)]
+
+
+def find_secrets(text: str) -> list[str]:
+    """The secret values in a text, for masking."""
+    return [text[hit.start : hit.end] for hit in _secret_hits(Document(text, Profile()))]
+
+
+def _secret_hits(document: Document) -> list[Hit]:
+    hits = list(chain.from_iterable(detector.detect(document) for detector in _SECRET_DETECTORS))
+    if len(hits) < 2:
+        return hits
+    kept = []
+    taken = bytearray(len(document.text))
+    for hit in sorted(hits, key=lambda hit: hit.rule == "possible-secret"):
+        if taken.find(1, hit.start, hit.end) < 0:
+            taken[hit.start : hit.end] = b"\1" * (hit.end - hit.start)
+            kept.append(hit)
+    return kept
+
+
+def _other_hits(document: Document, policy: Policy) -> Iterator[Hit]:
+    yield from templates.detect(document)
+    yield from _hidden_hits(document)
+    if not document.profile.attack:
+        yield from compliance.detect(document)
+        yield from internals.detect(document)
+        yield from placement.detect(document)
+    if (policy.blocklist or policy.patterns) and not document.profile.settings:
+        from registry.scan.detectors import blocklist, custom
+
+        yield from blocklist.detect(document, policy.blocklist)
+        yield from custom.detect(document, policy.patterns)
+
+
+def _hidden_hits(document: Document) -> Iterator[Hit]:
+    for hit, decoded in hidden.detect(document):
+        secrets = find_secrets(decoded) if decoded else []
+        if document.profile.attack and not secrets:
+            continue
+        if decoded:
+            redactor = Redactor()
+            for secret in secrets[:_LONGEST_HIDDEN_TEXT]:
+                redactor.add(secret, shortest=1)
+            shown = redactor.text(decoded)
+            cut = "…" * (len(shown) > _LONGEST_HIDDEN_TEXT)
+            hit = hit._replace(message=f'Hidden text: "{shown[:_LONGEST_HIDDEN_TEXT]}{cut}"')
+        yield hit

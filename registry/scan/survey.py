@@ -1,0 +1,153 @@
+"""One run of `registry scan`: from the paths that were named to what is left to report."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from registry.errors import RegistryError
+from registry.scan import baseline
+from registry.scan.findings import Finding
+from registry.scan.policy import load_policy
+from registry.scan.selection import PromptFiles, is_text
+from registry.settings import Settings, load_settings
+from registry.tree.base import Tree, within
+from registry.tree.folder import FolderTree
+from registry.tree.location import Location
+
+_OTHER_PEOPLES = (".git", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")
+
+
+class Result(NamedTuple):
+    findings: list[Finding]
+    files: int
+    allowed: int  # in place
+    known: int  # to the baseline
+
+    @property
+    def blocks(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+
+class Survey:
+    def __init__(
+        self, location: Location, named: Sequence[str], *, staged: bool, prompts_only: bool
+    ) -> None:
+        self._location = location
+        self._work_tree = FolderTree(location.root)
+        self._tree: Tree = self._work_tree
+        self._staged: list[str] | None = None
+        if staged:
+            self._tree, self._staged = _index(location)
+        home = self._tree_with(location.config)
+        self._settings = load_settings(home, location.config)
+        self._policy = load_policy(self._settings, home)
+        self._files = PromptFiles(self._tree, self._settings, self._policy)
+        self._is_whole = not named and not staged
+        # What to scan under each path that the report shows. None: the repository's own file.
+        self._targets: dict[str, Path | None] = {}
+        if not named:
+            everything = self._files_under("") if self._staged is None else self._staged
+            self._targets = dict.fromkeys(self._files.select(everything))
+        if missing := [name for name in named if not self._add(name, prompts_only)]:
+            where = "is not staged" if staged else "does not exist"
+            raise RegistryError("\n".join(f"{name} {where}. Check the path." for name in missing))
+        self.baseline_path = baseline.path_of(self._settings)
+
+    def run(self) -> Result:
+        found = self._findings()
+        active = [finding for finding in found if finding.allowed is None]
+        known = baseline.load(self._tree_with(self.baseline_path), self.baseline_path)
+        new = baseline.without_known(active, known)
+        return Result(new, len(self._targets), len(found) - len(active), len(active) - len(new))
+
+    def next_baseline(self) -> Counter[baseline.Entry]:
+        """Every present finding, and the old entries of the files that this run did not read."""
+        old = {} if self._is_whole else baseline.load(self._work_tree, self.baseline_path)
+        kept = Counter({entry: n for entry, n in old.items() if entry[0] not in self._targets})
+        return kept + Counter(
+            baseline.entry_of(finding)
+            for finding in self._findings()
+            # A file that cannot be read would stay excused whatever was put into it.
+            if finding.allowed is None and finding.rule != "unreadable-file"
+        )
+
+    def _findings(self) -> list[Finding]:
+        findings = []
+        for shown, outside in self._targets.items():
+            findings += self._scan_outside(outside, shown) if outside else self._files.scan(shown)
+        return findings
+
+    def _scan_outside(self, file: Path, shown: str) -> list[Finding]:
+        tree = FolderTree(Path(file.anchor))
+        files = PromptFiles(tree, Settings("", exists=False, roots=()), self._policy)
+        path = file.relative_to(file.anchor).as_posix()
+        return [finding._replace(path=shown) for finding in files.scan(path)]
+
+    def _tree_with(self, path: str) -> Tree:
+        """Settings and baseline count as they are staged, or as on disk until they first are."""
+        return self._tree if self._tree.is_file(path) else self._work_tree
+
+    def _add(self, name: str, prompts_only: bool) -> bool:
+        """Take in a named file or folder, and say whether it exists."""
+        real = os.path.realpath(name)
+        root = os.path.join(self._location.root, "")
+        if self._staged is not None or (prompts_only and os.path.islink(name)):
+            folder, file_name = os.path.split(os.path.abspath(name))
+            real = os.path.join(os.path.realpath(folder), file_name)
+        if not os.path.join(real, "").startswith(root) or f"{os.sep}.git{os.sep}" in real:
+            return self._staged is None and self._add_outside(name, real)
+        path = real[len(root) :].replace(os.sep, "/")
+        if prompts_only:
+            inside = self._files_under(path) if os.path.isdir(real) else [path]
+            self._targets |= dict.fromkeys(self._files.select(inside))
+            return os.path.lexists(real)
+        if self._tree.is_file(path):
+            self._targets[path] = None
+            return True
+        for file in self._files_under(path):
+            if self._files.is_prompt(file) or (is_text(file) and not self._files.is_excluded(file)):
+                self._targets[file] = None
+        return self._tree.is_folder(path)
+
+    def _add_outside(self, name: str, real: str) -> bool:
+        if os.path.isfile(real):
+            self._targets[Path(name).as_posix()] = Path(real)
+        elif os.path.isdir(real):
+            for file in filter(is_text, _walk(Path(real), "")):
+                self._targets[Path(name, file).as_posix()] = Path(real, file).resolve()
+        elif os.path.exists(name):
+            raise RegistryError(f"{name} is not a regular file. Save its text to one.")
+        return os.path.exists(real)
+
+    def _files_under(self, folder: str) -> list[str]:
+        if self._staged is not None:
+            return list(self._tree.walk(folder))
+        if self._location.in_git:
+            from registry.tree.index import tracked_and_new_files
+
+            listed = [p for p in tracked_and_new_files(self._location.root) if within(p, folder)]
+            if listed or not folder:  # a folder that git ignores is scanned when it is named
+                return listed
+        return list(_walk(self._location.root, folder))
+
+
+def _index(location: Location) -> tuple[Tree, list[str]]:
+    from registry.tree.index import IndexTree
+
+    if not location.in_git:
+        raise RegistryError("--staged needs a git repository. Name the files instead.")
+    index = IndexTree(location.root)
+    return index, index.staged_paths()
+
+
+def _walk(root: Path, folder: str) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            raise error
+
+    for parent, folders, names in os.walk(root / folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if name not in _OTHER_PEOPLES)
+        relative = Path(parent).relative_to(root)
+        yield from ((relative / name).as_posix() for name in sorted(names))
