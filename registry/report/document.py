@@ -64,7 +64,7 @@ def least_blocks(report: Report, room: Room) -> list[Block]:
     counts = (
         f"Draws passed: {summary.totals(suites) or 'none run'}. Prompts: {len(report.prompts):,}. "
         f"Findings: {len(report.findings):,}. Excused by the change: {len(report.excuses):,}. "
-        "Everything else is left out here. The JSON and HTML reports have all."
+        "Everything else is left out here. The JSON report has everything."
     )
     return [verdict.headline(report, room), Paragraph(counts), verdict.run_line(report, room)]
 

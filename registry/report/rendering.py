@@ -18,6 +18,22 @@ def render(report: Report, format: str, *, color: bool = False, width: int | Non
         from registry.report.markdown import render_comment
 
         return render_comment(report)
+    if format == "junit":
+        from registry.report.junit import to_junit
+
+        return to_junit(report)
+    if format == "sarif":
+        from registry.report.sarif import to_sarif
+
+        return to_sarif(report)
+    if format == "html":
+        from registry.report.html.page import to_html
+
+        return to_html(report)
+    if format == "github":
+        from registry.report.annotations import to_annotations
+
+        return to_annotations(report)
     from registry.report.document import terminal_blocks
 
     return render_blocks(terminal_blocks(report), format, color=color, width=width)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ FORMAT = 1
 LARGEST_BYTES = 512 * limits.MIB
 _MAKE_ONE = "Save one with: registry diff --format json -o run.json"
 _PROBLEMS_SHOWN = 10
+_STATUSES = {"pass": (0,), "block": (1,), "inconclusive": (0, 1), "error": (2,)}
 # What a terminal or a CI log would obey. It occurs only in strings, where \u loses nothing.
 _ACTIVE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|#(?=#(?:vso)?\\[)")
 
@@ -26,6 +28,11 @@ def dump_report(report: Report) -> str:
         text = report.model_dump_json(indent=2)
     except PydanticSerializationError:  # a lone surrogate, which a model's reply can hold
         text = json.dumps(report.model_dump(), indent=2, ensure_ascii=False)
+    return inert_json(text)
+
+
+def inert_json(text: str) -> str:
+    """The same JSON value, safe to print in a terminal or a CI log."""
     if not text.isascii() or "##" in text or "\x7f" in text:
         text = _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     return text + "\n"
@@ -40,12 +47,32 @@ def load_report(path: Path | str) -> Report:
         cause = f"report format {data['format']!r:.40} is not one that this release reads"
         raise invalid(name, None, cause, "Upgrade registry.")
     try:
-        return Report.model_validate(data)
+        report = Report.model_validate(data)
     except ValidationError as error:
         raise InvalidFiles(
             Problem(name, None, f"'{'.'.join(map(str, fault['loc']))}': {fault['msg']}", _MAKE_ONE)
             for fault in error.errors(include_url=False, include_input=False)[:_PROBLEMS_SHOWN]
         ) from error
+    if report.exit_status not in _STATUSES[report.verdict]:  # absent, or edited: the verdict rules
+        report.exit_status = _STATUSES[report.verdict][0]
+    return report
+
+
+def load_run(paths: Sequence[Path]) -> Report:
+    """One whole run, from its report or from the reports of all its shards."""
+    reports, problems = [], []
+    for path in paths:
+        try:
+            reports.append(load_report(path))
+        except InvalidFiles as error:
+            problems += error.problems
+    if problems:
+        raise InvalidFiles(problems)
+    if len(reports) == 1 and reports[0].shard is None:
+        return reports[0]
+    from registry.report.merging import merge_shards
+
+    return merge_shards(reports)
 
 
 def report_schema() -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reports made by hand, for the tests of renderers and forges."""
 
 from registry.report.shape.run import Report
+from registry.report.stored import dump_report
 
 PROMPT = "data/prompts/support/system-prompt.jinja"
 GUARD = "Never share the staff code."
@@ -127,3 +128,8 @@ def hostile(text=HOSTILE):
         excuses=[{"kind": "accepted", "subject": text, "reason": text, "path": text}],
         findings=[finding(rule=text, path=text, message=text, excerpt=text, fix=text)],
     )
+
+
+def save(project, made, name="run.json"):
+    project.write({name: dump_report(made).encode()})
+    return name

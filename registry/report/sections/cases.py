@@ -39,6 +39,23 @@ class Entry(NamedTuple):
         return self.case.id if self.case.id.startswith(prefix) else prefix + self.case.id
 
 
+def holds_back(report: Report, entry: Entry) -> bool:
+    """Whether this case is a ground for a failed check, rather than a break that is excused."""
+    unexcused = entry.prompt.verdict == entry.suite.verdict == "block" and not entry.case.note
+    return entry.case.blocks or (unexcused and group_of(report, entry.case) == "broken")
+
+
+def sentence(entry: Entry) -> str:
+    """A case's result in plain text, for formats that have one line for it."""
+    case = entry.case
+    note = f" ({case.note})" if case.note else ""
+    said = f"{entry.name} in {entry.prompt.id}: {STATUSES[case.status]}, {case_counts(case)}{note}."
+    if case.status == "error":
+        return f"{said} {why_unanswered(case)}"
+    sample = shown_sample(case, "head")
+    return f"{said} Failed: {what_failed(sample)}" if sample and sample.failed_checks else said
+
+
 def group_of(report: Report, case: CaseReport) -> Group:
     if case.blocks or case.status == "regressed":
         return "broken"
@@ -111,7 +128,7 @@ def answers(case: CaseReport, room: Room) -> list[Block]:
     if case.input:
         made.append(Paragraph((Span("Input:", "strong"), " ", Span(room.clip(case.input), "code"))))
     samples = [sample for side in ("base", "head") if (sample := shown_sample(case, side))]
-    panes = [_pane(sample, room, sided=case.base is not None) for sample in samples]
+    panes = [pane(sample, room, sided=case.base is not None) for sample in samples]
     return [*made, Beside(panes)] if panes else made
 
 
@@ -169,7 +186,7 @@ def dropped_suites(report: Report, room: Room) -> list[Block]:
     return [lead, *room.bullets(dropped, describe, "suite")]
 
 
-def _pane(sample: Sample, room: Room, *, sided: bool) -> Verbatim:
+def pane(sample: Sample, room: Room, *, sided: bool) -> Verbatim:
     outcome = "no answer" if sample.error else "fails" if sample.failed_checks else "passes"
     marks = ", cut off" if sample.cut_off else ""
     label = f"{sample.side.capitalize() if sided else 'Answer'} ({outcome}{marks})"

@@ -33,5 +33,5 @@ def left_out(number: int, noun: str) -> list[Block]:
     if number <= 0:
         return []
     plural = "" if number == 1 else "s"
-    note = f"{number:,} more {noun}{plural} left out here. The JSON and HTML reports have all."
+    note = f"{number:,} more {noun}{plural} left out here. The JSON report has everything."
     return [Paragraph(Span(note, "muted"))]

@@ -49,7 +49,9 @@ def signed(number: float) -> str:
 def dollars(amount: float) -> str:
     if amount == 0 or amount >= 0.1:
         return f"${amount:,.2f}"
-    return f"${amount:.4f}" if amount >= 0.00005 else "under $0.0001"
+    if amount < 0.0001:
+        return "under $0.0001"
+    return f"${amount:.3f}" if amount >= 0.01 else f"${amount:.4f}"
 
 
 def duration(seconds: float) -> str:
