@@ -1,0 +1,43 @@
+"""registry comment"""
+
+import argparse
+import os
+from pathlib import Path
+
+from registry.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "runs", nargs="+", type=Path, metavar="RUN.json", help="a saved run, or all its shards"
+    )
+    parser.add_argument(
+        "--forge",
+        choices=("github", "gitea", "forgejo", "gitlab"),
+        help="(default: the one whose CI this is)",
+    )
+    parser.add_argument("--api-url", metavar="URL", help="such as https://HOST/api/v1")
+    parser.add_argument("--repo", metavar="OWNER/NAME", help="on GitLab, a project's path or id")
+    parser.add_argument(
+        "--pr", type=options.positive, metavar="NUMBER", help="the pull or merge request"
+    )
+    parser.add_argument(
+        "--if-changed",
+        action="store_true",
+        help="when no prompt changed, update an earlier comment but add none",
+    )
+    parser.epilog = "The token comes from GITHUB_TOKEN, GITEA_TOKEN or GITLAB_TOKEN."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from registry.forges.environment import Flags
+    from registry.forges.posting import publish
+    from registry.report.stored import load_run
+
+    flags = Flags(arguments.forge, arguments.api_url, arguments.repo, arguments.pr)
+    outcome = publish(load_run(arguments.runs), flags, os.environ, if_changed=arguments.if_changed)
+    if outcome.is_warning:
+        options.warn(outcome.message)
+    else:
+        print(outcome.message)
+    return 0

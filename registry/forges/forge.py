@@ -1,0 +1,155 @@
+"""What differs between forges, and a pull request's comments behind one interface."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from registry.forges.http import Api, ForgeError
+from registry.redaction import Redactor
+
+_MOST_PAGES = 1000
+
+
+class Forge(NamedTuple):
+    name: str
+    token_variables: tuple[str, ...]
+    token_header: tuple[str, str]  # its name, and what goes before the token
+    permission: str  # how to give a token the right to comment
+    limit: int  # of one comment
+    api_suffix: str
+    pull: str
+    comments: str
+    comment: str
+    update_method: str
+    file: str  # a line of a file, in a browser
+
+
+GITHUB = Forge(
+    name="github",
+    token_variables=("GITHUB_TOKEN", "GH_TOKEN"),
+    token_header=("Authorization", "Bearer "),
+    permission="Give the job 'permissions: pull-requests: write'",
+    limit=65_536,
+    api_suffix="/api/v3",
+    pull="/repos/{repo}/pulls/{number}",
+    comments="/repos/{repo}/issues/{number}/comments",
+    comment="/repos/{repo}/issues/comments/{id}",
+    update_method="PATCH",
+    file="/{repo}/blob/{commit}/{path}?plain=1",
+)
+GITEA = GITHUB._replace(
+    name="gitea",
+    token_variables=("GITEA_TOKEN", "FORGEJO_TOKEN"),
+    token_header=("Authorization", "token "),
+    permission="Use a token with the scopes write:issue, read:repository and read:user",
+    api_suffix="/api/v1",
+    file="/{repo}/src/commit/{commit}/{path}?display=source",
+)
+GITLAB = Forge(
+    name="gitlab",
+    token_variables=("GITLAB_TOKEN",),
+    token_header=("PRIVATE-TOKEN", ""),
+    permission="Use an access token with the scope api, since a job token cannot post",
+    limit=1_000_000,
+    api_suffix="/api/v4",
+    pull="/projects/{project}/merge_requests/{number}",
+    comments="/projects/{project}/merge_requests/{number}/notes",
+    comment="/projects/{project}/merge_requests/{number}/notes/{id}",
+    update_method="PUT",
+    file="/{repo}/-/blob/{commit}/{path}?plain=1",
+)
+FORGES = {"github": GITHUB, "gitea": GITEA, "forgejo": GITEA, "gitlab": GITLAB}
+
+
+class Destination(NamedTuple):
+    forge: Forge
+    api_url: str
+    repo: str  # owner/name
+    project: str  # for GitLab's API: the same, or its id
+    number: int | None  # None: this run is not for a pull request
+    token: str | None
+    web_url: str | None = None
+    run_url: str | None = None
+
+    def file_url(self, commit: str, path: str, line: int | None) -> str:
+        quoted = quote(path, errors="replace")
+        page = self.forge.file.format(repo=quote(self.repo), commit=commit, path=quoted)
+        return f"{self.web_url}{page}{f'#L{line}' if line else ''}"
+
+
+class Comment(NamedTuple):
+    id: int
+    body: str
+    author: str
+    by_bot: bool
+
+
+class PullRequest:
+    def __init__(self, to: Destination, token: str) -> None:
+        header, prefix = to.forge.token_header
+        self._api = Api(to.api_url, {header: prefix + token}, Redactor([token]))
+        self._forge = to.forge
+        self._names = {
+            "repo": quote(to.repo),
+            "project": quote(to.project, safe=""),
+            "number": to.number,
+        }
+
+    def whoami(self) -> str | None:
+        """The token's user. A workflow's or an app's token has none."""
+        return _name(self._optional("/user")) or None
+
+    def head(self) -> str | None:
+        pull = self._optional(self._forge.pull.format(**self._names))
+        commit = _table(pull.get("head")).get("sha") or pull.get("sha")
+        return commit if isinstance(commit, str) else None
+
+    def comments(self) -> Iterator[Comment]:
+        """Pages are read until one brings nothing new, since Gitea ignores paging."""
+        seen: set[int] = set()
+        path = self._forge.comments.format(**self._names)
+        for page in count(1):
+            listed = self._api.call("GET", f"{path}?per_page=100&page={page}")
+            if not isinstance(listed, list) or page > _MOST_PAGES:
+                raise ForgeError(f"GET {path} did not give a list of comments that ends.", 200)
+            new = [c for c in map(_comment, listed) if c and c.id not in seen]
+            if not new:
+                return
+            seen.update(comment.id for comment in new)
+            yield from new
+
+    def create(self, body: str) -> None:
+        self._api.call("POST", self._forge.comments.format(**self._names), {"body": body})
+
+    def update(self, comment: Comment, body: str) -> None:
+        path = self._forge.comment.format(**self._names, id=comment.id)
+        self._api.call(self._forge.update_method, path, {"body": body})
+
+    def _optional(self, path: str) -> dict[str, Any]:
+        """Something that a token may be unable to read, and that posting can do without."""
+        try:
+            return _table(self._api.call("GET", path))
+        except ForgeError as error:
+            if error.passing:
+                raise
+            return {}
+
+
+def _comment(item: object) -> Comment | None:
+    fields = _table(item)
+    user = _table(fields.get("user") or fields.get("author"))
+    # Gitea and Forgejo give their Actions user the id -2.
+    by_bot = user.get("type") == "Bot" or _name(user).endswith("[bot]") or user.get("id") == -2
+    with suppress(KeyError, TypeError, ValueError):
+        return Comment(int(fields["id"]), str(fields.get("body") or ""), _name(user), by_bot)
+    return None
+
+
+def _name(user: dict[str, Any]) -> str:
+    return str(user.get("login") or user.get("username") or "")
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

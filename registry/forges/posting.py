@@ -1,0 +1,131 @@
+"""Putting a report in the job's summary and in the pull request's one comment."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import NamedTuple
+
+from registry.errors import RegistryError
+from registry.forges.environment import Flags, Variables, destination, detect, pushed_commit
+from registry.forges.forge import Comment, Destination, PullRequest
+from registry.forges.http import ForgeError
+from registry.forges.marker import Marker, is_commit
+from registry.redaction import Redactor
+from registry.report.markdown import COMMENT_LIMIT, render_comment
+from registry.report.shape.run import Report
+
+_ATTEMPTS = 3
+_LONGEST_WAIT_SECONDS = 60
+_WORKFLOW_BOT = "github-actions[bot]"
+
+
+class Outcome(NamedTuple):
+    message: str
+    is_warning: bool = False
+
+
+def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: bool) -> Outcome:
+    """With `if_changed`, a report with nothing in it only replaces an earlier comment."""
+    to = destination(flags, variables)
+    report = _without(report, to.token)
+    kept = ""
+    if summary := variables.get("GITHUB_STEP_SUMMARY"):
+        _append(summary, _markdown(report, to, COMMENT_LIMIT))
+        kept = " The report is in the job summary."
+    if to.number is None:
+        return Outcome(f"This run is not for a pull request, so there is no comment.{kept}")
+    if to.token is None:
+        message = f"No comment was posted: {to.forge.token_variables[0]} is not set."
+        if detect(variables) is None:
+            raise RegistryError(f"{message} Set it to a token that may comment.")
+        return Outcome(message + kept, is_warning=True)
+
+    marker = Marker.of(report, pushed_commit(report.head.commit, variables))
+    footer = f"\n<sub>[Full report and log]({to.run_url})</sub>\n" if to.run_url else ""
+    ending = f"{footer}\n{marker}"
+    body = _markdown(report, to, to.forge.limit - len(ending.encode())) + ending
+    create = not (if_changed and _is_empty(report))
+    try:
+        return _retried(partial(_put, PullRequest(to, to.token), marker, body, create=create))
+    except ForgeError as error:
+        if error.status == 403 and not error.passing:
+            advice = f"{to.forge.permission}. A fork's run can never comment."
+            return Outcome(f"No comment was posted. {error} {advice}{kept}", is_warning=True)
+        raise RegistryError(f"No comment was posted. {error}{_advice(error, to)}{kept}") from error
+
+
+def _put(pull: PullRequest, marker: Marker, body: str, *, create: bool) -> Outcome:
+    ours = _ours(pull, marker.key)
+    if not ours:
+        if not create:
+            return Outcome("No prompt changed, so there is no comment.")
+        pull.create(body)
+        return Outcome("Posted the comment.")
+    head = pull.head()
+    if any(marker.is_older_than(earlier, head) for _, earlier in ours):
+        return Outcome("The comment shows a newer run, and was left as it is.")
+    # There are several only if first runs raced. None may go on showing an old verdict.
+    for comment, _ in ours:
+        if comment.body.strip() != body:
+            pull.update(comment, body)
+    return Outcome("Updated the comment.")
+
+
+def _ours(pull: PullRequest, key: str) -> list[tuple[Comment, Marker]]:
+    """Anyone can paste the marker, so the author must match too."""
+    marked = [
+        (comment, marker)
+        for comment in pull.comments()
+        if (marker := Marker.read(comment.body)) and marker.key == key
+    ]
+    if not marked:
+        return []
+    bots = [comment.author for comment, _ in marked if comment.by_bot]
+    author = pull.whoami() or (_WORKFLOW_BOT if _WORKFLOW_BOT in bots else next(iter(bots), None))
+    return [(comment, marker) for comment, marker in marked if comment.author == author]
+
+
+def _retried(put: Callable[[], Outcome]) -> Outcome:
+    """From the search on, so that a POST whose answer was lost is found rather than repeated."""
+    attempts = count(1)
+    while True:
+        attempt = next(attempts)
+        try:
+            return put()
+        except ForgeError as error:
+            wait = attempt / 2 if error.wait is None else error.wait
+            if not error.passing or attempt == _ATTEMPTS or wait > _LONGEST_WAIT_SECONDS:
+                raise
+            time.sleep(wait)
+
+
+def _advice(error: ForgeError, to: Destination) -> str:
+    if error.status == 401:
+        return f" Check {to.forge.token_variables[0]}. {to.forge.permission}."
+    if error.status == 404:
+        return (
+            f" Check that the token can see pull request {to.number} of {to.repo}, and the API's "
+            f"URL, which on your own server ends in {to.forge.api_suffix}."
+        )
+    return ""
+
+
+def _markdown(report: Report, to: Destination, limit: int) -> str:
+    commit = report.head.commit
+    linked = to.web_url and commit and is_commit(commit)
+    return render_comment(report, limit, partial(to.file_url, str(commit)) if linked else None)
+
+
+def _without(report: Report, token: str | None) -> Report:
+    """Masked before rendering, which could escape or shorten the token past recognition."""
+    return Report.model_validate(Redactor([token]).data(report.model_dump())) if token else report
+
+
+def _is_empty(report: Report) -> bool:
+    return report.verdict == "pass" and not (report.prompts or report.findings or report.excuses)
+
+
+def _append(path: str, text: str) -> None:
+    with open(path, "a", encoding="utf-8") as summary:
+        summary.write(f"{text}\n")
