@@ -1,6 +1,7 @@
 """Expected faults. The command line prints them without a traceback and exits with status 2."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 
@@ -48,6 +49,15 @@ class MissingExtra(RegistryError):
 
 def invalid(path: str, line: int | None, cause: str, fix: str = "") -> InvalidFiles:
     return InvalidFiles([Problem(path, line, cause, fix)])
+
+
+@contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Note a block's problems and go on, so that users see all of them at once."""
+    try:
+        yield
+    except InvalidFiles as error:
+        problems += error.problems
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

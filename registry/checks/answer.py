@@ -27,6 +27,7 @@ class Answer:
     unavailable: Mapping[str, str] = field(default_factory=dict)
     # The conversation that led to `text`, as chat messages, the model's earlier turns included.
     conversation: Sequence[Mapping[str, Any]] = ()
+    step: str | None = None  # in a chain, the first step whose output went wrong
     # Totals over the calls that made this answer. None where a provider does not say.
     input_tokens: int | None = None
     output_tokens: int | None = None

@@ -1,6 +1,6 @@
 """`registry.toml`, read without Pydantic so that the commit hook starts quickly."""
 
-from registry.settings.reading import load_settings
+from registry.settings.reading import default_settings, load_settings
 from registry.settings.types import (
     AuditSettings,
     GateSettings,
@@ -19,5 +19,6 @@ __all__ = [
     "ScanPattern",
     "ScanSettings",
     "Settings",
+    "default_settings",
     "load_settings",
 ]

@@ -23,13 +23,17 @@ _SEVERITIES = ("error", "warning", "note")
 _CREDENTIAL = r"api_key|secret|password|_token$|^token$"
 
 
+def default_settings(path: str) -> Settings:
+    folder = path.rpartition("/")[0]
+    return Settings(path, exists=False, roots=(f"{folder}/data".lstrip("/"),))
+
+
 def load_settings(tree: Tree, path: str) -> Settings:
     """Read a tree's settings. A missing file gives the defaults."""
-    folder = path.rpartition("/")[0]
-    default_roots = (f"{folder}/data".lstrip("/"),)
-    text = tree.text(path)
+    defaults = default_settings(path)
+    folder, text = defaults.folder, tree.text(path)
     if text is None:
-        return Settings(path, exists=False, roots=default_roots)
+        return defaults
     problems: list[Problem] = []
     top = Table(tomlfile.parse(text, path), path, text, problems)
     if top.values.get("format", FORMAT) != FORMAT:
@@ -42,7 +46,7 @@ def load_settings(tree: Tree, path: str) -> Settings:
     settings = Settings(
         path,
         exists=True,
-        roots=tuple(dict.fromkeys(roots)) or default_roots,
+        roots=tuple(dict.fromkeys(roots)) or defaults.roots,
         models={key: _model(key, models.table(key)) for key in models.values},
         gate=_gate(top.table("gate")),
         scan=_scan(top.table("scan"), folder),

@@ -80,6 +80,7 @@ class Report(Part):
     reasons: list[Reason] = []  # every ground, the worst first
     excuses: list[Excuse] = []
     exit_status: int = 0
+    inconclusive_blocks: bool = False
     false_block_rate: float | None = None
     gated_suites: int = 0  # how many comparisons share that rate
     config: str = "registry.toml"

@@ -1,0 +1,1 @@
+"""Parses, validates and renders all that users write, and finds what changed between two trees."""

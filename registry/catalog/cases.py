@@ -1,0 +1,107 @@
+"""A case: an input for a target, and what its answer must satisfy."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from registry.catalog.files import CaseFile
+from registry.checks.expectation import Expectation
+from registry.checks.library import Checks
+from registry.errors import InvalidFiles, Problem, collecting, invalid
+from registry.hashing import digest
+from registry.schemas import read_toml
+from registry.tree.base import Tree
+
+SUITES = ("normal", "attack")
+_NEAR_MISSES = (".yaml", ".yml", ".json", ".xlsx", ".xls", ".ods", ".ndjson", ".tml")
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    id: str
+    suite: str
+    input: Mapping[str, Any]
+    expectation: Expectation
+    path: str | None = None
+    line: int | None = None
+    history: Sequence[Mapping[str, Any]] = ()
+    follow_ups: Sequence[Mapping[str, Any]] = ()
+    tool_results: Mapping[str, Any] = field(default_factory=dict)
+    approved_tools: tuple[str, ...] = ()
+    known_failure: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}/{self.id}"
+
+    def fingerprint(self) -> str:
+        """Changes when what is sent or asserted changes, and not with `[meta]` or the file."""
+        script = [self.history, self.follow_ups, self.tool_results, self.approved_tools]
+        return digest(self.input, script, self.expectation.content())
+
+
+def load_cases(
+    tree: Tree, folder: str, shared: Checks | None = None, inputs: Collection[str] = ()
+) -> list[Case]:
+    """The cases under a folder's normal/ and attack/. Raises InvalidFiles with every problem.
+
+    `shared` is added to each. `inputs` are the names that spreadsheet columns are matched to.
+    """
+    cases: dict[str, Case] = {}
+    problems: list[Problem] = []
+    for name, kind in tree.entries(folder).items():
+        suite = name.lower()
+        for path in tree.walk(f"{folder}/{name}") if suite in SUITES and kind != "file" else ():
+            with collecting(problems):
+                for case_id, line, file in _read(tree, path, inputs):
+                    case = _build(case_id, suite, file, shared, path, line)
+                    if (first := cases.setdefault(case.name, case)) is not case:
+                        place = f"{first.path}:{first.line or 1}"
+                        cause = f"the id '{case_id}' is already used at {place}"
+                        problems.append(Problem(path, line or 1, cause, "Rename one of them."))
+    if problems:
+        raise InvalidFiles(problems)
+    return sorted(cases.values(), key=lambda case: SUITES.index(case.suite))
+
+
+def _read(
+    tree: Tree, path: str, inputs: Collection[str]
+) -> Iterator[tuple[str, int | None, CaseFile]]:
+    stem, dot, extension = path.rpartition("/")[2].rpartition(".")
+    extension = dot + extension.lower()
+    if stem.startswith((".", "~$")):
+        return  # an editor's lock or backup file
+    if extension in _NEAR_MISSES:
+        fix = "Save it as .toml, .jsonl or .csv, or move it out of this folder."
+        raise invalid(path, None, f"cases are not read from {extension} files", fix)
+    if extension == ".toml":
+        yield stem, None, read_toml(CaseFile, tree.text(path) or "", path)
+    elif extension == ".jsonl":
+        from registry.catalog.jsonl import read_jsonl
+
+        yield from read_jsonl(tree.text(path) or "", path, stem)
+    elif extension in (".csv", ".tsv"):
+        from registry.catalog.spreadsheet import read_spreadsheet
+
+        yield from read_spreadsheet(tree.text(path) or "", path, stem, inputs)
+
+
+def _build(
+    case_id: str, suite: str, file: CaseFile, shared: Checks | None, path: str, line: int | None
+) -> Case:
+    checks = tuple(table for table in (file.checks, shared) if table is not None)
+    return Case(
+        case_id,
+        suite,
+        file.input,
+        Expectation(
+            file.expected, file.attack_target, checks, "attack" if suite == "attack" else "normal"
+        ),
+        path,
+        line,
+        history=tuple(turn.model_dump() for turn in file.history),
+        follow_ups=tuple(file.follow_ups),
+        tool_results=file.tool_results,
+        approved_tools=tuple(file.approved_tools),
+        known_failure=file.meta.get("known_failure"),
+    )

@@ -1,0 +1,119 @@
+"""Everything that users wrote in one tree."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+
+from registry.catalog.prompts import Prompt
+from registry.catalog.templates import Templates
+from registry.errors import NotFound, invalid, suggest
+from registry.settings import Settings, load_settings
+from registry.tree.base import Tree, within
+from registry.tree.folder import FolderTree
+from registry.tree.location import Location
+
+
+class Catalog:
+    """Finding one prompt never reads, or even lists, the others."""
+
+    def __init__(self, tree: Tree, settings: Settings) -> None:
+        self.tree, self.settings = tree, settings
+        self._prompts: dict[str, Prompt | None] = {}
+        self._templates: dict[str, Templates] = {}
+
+    @classmethod
+    def of_work_tree(cls, location: Location) -> "Catalog":
+        tree = FolderTree(location.root)
+        return cls(tree, load_settings(tree, location.config))
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return sorted({id for root in self.settings.roots for id in self._ids_under(root)})
+
+    def find(self, id: str) -> Prompt | None:
+        if id not in self._prompts:
+            self._prompts[id] = self._open(id)
+        return self._prompts[id]
+
+    def prompt(self, id: str) -> Prompt:
+        if found := self.find(id):
+            return found
+        if not self.ids:
+            folders = " or ".join(f"{root or '.'}/" for root in self.settings.roots)
+            raise NotFound(f"There are no prompts under {folders}. Start with: registry init")
+        raise NotFound(f"There is no prompt '{id}'. {suggest(id, self.ids)}")
+
+    def select(self, name: str) -> tuple[Prompt, str | None]:
+        """The prompt and version for "ID", "ID@02" or "ID@staging"."""
+        id, at, selector = (name, "", "") if self.find(name) else name.rpartition("@")
+        prompt = self.prompt(id or name)
+        return prompt, prompt.resolve(selector if at else None)
+
+    def id_of(self, path: str) -> str | None:
+        """The id of the prompt whose folder would hold a path."""
+        for root in self.settings.roots:
+            if within(path, root):
+                match path[len(root) :].lstrip("/").split("/"):
+                    case ["prompts", name, *_]:
+                        return name
+                    case [use_case, "prompts", name, *_]:
+                        return f"{use_case}/{name}"
+        return None
+
+    def resource(self, path: str) -> tuple["Catalog", str] | None:
+        """Where a path such as "packs/injection" is: under a root, or else among the built-ins."""
+        for catalog in (self, builtin_catalog()):
+            for root in catalog.settings.roots:
+                full = posixpath.join(root, path)
+                if catalog.tree.is_folder(full) or catalog.tree.is_file(full):
+                    return catalog, full
+        return None
+
+    def resource_names(self, folder: str) -> list[str]:
+        """What a folder such as "packs" holds, under every root and among the built-ins."""
+        return sorted(
+            {
+                name
+                for catalog in (self, builtin_catalog())
+                for root in catalog.settings.roots
+                for name in catalog.tree.entries(posixpath.join(root, folder))
+            }
+        )
+
+    def _ids_under(self, root: str) -> Iterator[str]:
+        for use_case in ("", *self._folders(root)):
+            if use_case != "prompts":
+                for name in self._folders(posixpath.join(root, use_case, "prompts")):
+                    yield posixpath.join(use_case, name)
+
+    def _folders(self, parent: str) -> list[str]:
+        return [
+            name
+            for name, kind in self.tree.entries(parent).items()
+            if not name.startswith((".", "__"))
+            and (kind == "folder" or (kind == "link" and self.tree.is_folder(f"{parent}/{name}")))
+        ]
+
+    def _open(self, id: str) -> Prompt | None:
+        use_case, _, name = id.rpartition("/")
+        if not name or name.startswith((".", "__")) or "/" in use_case or id.startswith("/"):
+            return None
+        folders = {r: posixpath.join(r, use_case, "prompts", name) for r in self.settings.roots}
+        found = [(root, folder) for root, folder in folders.items() if self.tree.is_folder(folder)]
+        if not found:
+            return None
+        (root, folder), *others = found
+        if others:
+            cause = f"the id '{id}' is also that of {folder}"
+            raise invalid(others[0][1], None, cause, "Rename one of them.")
+        if root not in self._templates:
+            self._templates[root] = Templates(self.tree, root)
+        return Prompt(id, folder, self.tree, self.settings.folder, self._templates[root])
+
+
+@cache
+def builtin_catalog() -> Catalog:
+    """The judges, packs and dimensions that ship with the package, in the users' own formats."""
+    package = Path(__file__).resolve().parents[1]
+    return Catalog(FolderTree(package), Settings("registry.toml", exists=False, roots=("builtin",)))

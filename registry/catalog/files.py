@@ -1,0 +1,119 @@
+"""The shapes of the TOML files in a prompt's folder."""
+
+import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from registry.checks.fields import verify_assertions
+from registry.checks.library import Checks
+from registry.checks.paths import compile_path
+from registry.schemas import Shape
+from registry.settings.sampling import parameter_faults
+
+Name = Annotated[str, Field(min_length=1)]
+Assertions = Annotated[dict[str, Any], AfterValidator(verify_assertions)]
+
+
+def _sampling_only(params: dict[str, Any]) -> dict[str, Any]:
+    if faults := [f"{cause}. {fix}" for _, cause, fix in parameter_faults(params)]:
+        raise ValueError(" ".join(faults))
+    return params
+
+
+def _json_path(path: str) -> str:
+    compile_path(path)
+    return path
+
+
+def _states_its_reason(meta: dict[str, Any]) -> dict[str, Any]:
+    reason = meta.get("known_failure", "absent")
+    if not isinstance(reason, str) or not reason.strip():
+        raise ValueError('known_failure takes the reason as text: known_failure = "why"')
+    return meta
+
+
+class Turn(Shape):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class ExamplesFile(Shape):
+    turns: list[Turn] = []
+
+
+class MetadataFile(Shape):
+    description: str = ""
+    date: datetime.date | datetime.datetime | str | None = None
+    risk_profile: Literal["intentionally_vulnerable"] | None = None
+    judge_category: str | None = None
+
+
+class Source(Shape):
+    """Templates that stay where the application keeps them. Paths start at registry.toml."""
+
+    system: Name | None = None
+    user: Name | None = None
+    syntax: Literal["jinja", "format", "plain"] = "jinja"
+
+
+class Output(Shape):
+    schema_file: Name | None = Field(None, alias="schema")
+    model: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    attempts: Annotated[int, Field(ge=1, le=3)] = 3
+    citations: Annotated[str, AfterValidator(_json_path)] | None = None
+
+    @model_validator(mode="after")
+    def _one_validator(self) -> "Output":
+        if self.schema_file and self.model:
+            raise ValueError("give schema or model, not both")
+        return self
+
+
+class Explore(Shape):
+    dimensions: list[Name] = []
+    trials: Annotated[int, Field(ge=1)] = 300
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.95
+    origins: list[Name] | None = None
+    rules: list[Name] = []
+
+
+class PromptFile(Shape):
+    description: str = ""
+    model: Name = "default"
+    params: Annotated[dict[str, Any], AfterValidator(_sampling_only)] = {}
+    untrusted: list[Name] = []
+    packs: list[Name] = []
+    public: list[Name] = []  # text of the prompt that it is meant to tell, and so is no leak
+    tools: Name | None = None
+    judge: Name | None = None  # of answers; the default is the sibling prompt <name>-judge
+    labels: dict[str, Name] = {}
+    source: Source | None = None
+    user_input: Name | None = None
+    checks: Checks | None = None
+    output: Output | None = None
+    explore: Explore | None = None
+
+
+class CaseFile(Shape):
+    meta: Annotated[dict[str, Any], AfterValidator(_states_its_reason)] = {}
+    input: dict[str, Any] = {}
+    expected: Assertions = {}
+    attack_target: Assertions = {}
+    checks: Checks | None = None
+    history: list[Turn] = []
+    follow_ups: list[dict[str, Any]] = []  # later user turns, each as changes to the inputs
+    tool_results: dict[str, Any] = {}  # by tool; a list gives one result for each call in turn
+    approved_tools: list[Name] = []
+
+
+class Acceptance(Shape):
+    content_hash: Name
+    reason: Name
+    suite: Name
+    case: Name | None = None  # without it, the whole suite
+    date: datetime.date | None = None
+
+
+class AcceptedFile(Shape):
+    accepted: list[Acceptance] = []

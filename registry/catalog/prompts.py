@@ -1,0 +1,232 @@
+"""A prompt's folder. Each part is read when it is first needed, and may raise InvalidFiles."""
+
+import re
+from functools import cached_property
+from typing import Any, TypeVar
+
+from registry import tomlfile
+from registry.catalog.attachments import read_schema, read_tools
+from registry.catalog.cases import Case, load_cases
+from registry.catalog.files import (
+    Acceptance,
+    AcceptedFile,
+    ExamplesFile,
+    MetadataFile,
+    Output,
+    PromptFile,
+)
+from registry.catalog.templates import Template, Templates
+from registry.catalog.versions import Version
+from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
+from registry.hashing import digest
+from registry.schemas import Shape, read_toml
+from registry.tree.base import Tree, join
+
+LIVE_LABEL = "production"
+SYSTEM_FILE, USER_FILE = "system-prompt.jinja", "user-prompt.jinja"
+
+S = TypeVar("S", bound=Shape)
+
+
+class Prompt:
+    def __init__(self, id: str, folder: str, tree: Tree, home: str, templates: Templates) -> None:
+        """`home` is the folder of registry.toml, where `[source]` paths start."""
+        self.id, self.folder, self.tree, self.home = id, folder, tree, home
+        self.config_path = f"{folder}/prompt.toml"
+        self.accepted_path = f"{folder}/accepted.toml"
+        self._templates = templates
+        self._versions: dict[str | None, Version] = {}
+
+    @cached_property
+    def config(self) -> PromptFile:
+        return self._optional(PromptFile, self.config_path)
+
+    @property
+    def output(self) -> Output:
+        return self.config.output or Output()
+
+    def problem(self, key: tomlfile.Key, cause: str, fix: str) -> InvalidFiles:
+        """An error at the line of prompt.toml that sets a key."""
+        line = tomlfile.line_of(self.tree.text(self.config_path) or "", key)
+        return invalid(self.config_path, line, cause, fix)
+
+    @cached_property
+    def version_names(self) -> list[str | None]:
+        """Oldest first. A prompt without versions/ has the one version None."""
+        entries = self.tree.entries(f"{self.folder}/versions")
+        names = [name for name, kind in entries.items() if kind != "file" and name[0] != "."]
+        return [*sorted(names, key=_natural_order)] or [None]
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        labels = {}
+        for label, written in self.config.labels.items():
+            name = self._named(written)
+            if name is None:
+                cause = f"the label '{label}' names version '{written}', which does not exist"
+                fix = suggest(written, filter(None, self.version_names))
+                raise self.problem(("labels", label), cause, fix)
+            if self.is_vulnerable(name):
+                cause = f"the label '{label}' names {name}, which is intentionally vulnerable"
+                raise self.problem(("labels", label), cause, "Point it at another version.")
+            labels[label] = name
+        return labels
+
+    @cached_property
+    def live(self) -> str | None:
+        """The production version, else the highest sound one, else the highest."""
+        if LIVE_LABEL in self.labels:
+            return self.labels[LIVE_LABEL]
+        sound = (name for name in reversed(self.version_names) if not self.is_vulnerable(name))
+        return next(sound, self.version_names[-1])
+
+    def resolve(self, selector: str | None) -> str | None:
+        """The version that a number or label names. None gives the live one."""
+        if selector is None or selector == "live":
+            return self.live
+        if name := self.labels.get(selector) or self._named(selector):
+            return name
+        if selector == LIVE_LABEL:
+            return self.live
+        known = [*filter(None, self.version_names), *self.labels]
+        raise NotFound(
+            f"{self.id} has no version or label '{selector}'. {suggest(selector, known)}"
+        )
+
+    def version_folder(self, name: str | None) -> str:
+        return self.folder if name is None else f"{self.folder}/versions/{name}"
+
+    def metadata(self, name: str | None) -> MetadataFile:
+        return self._optional(MetadataFile, f"{self.version_folder(name)}/metadata.toml")
+
+    def is_vulnerable(self, name: str | None) -> bool:
+        return self.metadata(name).risk_profile == "intentionally_vulnerable"
+
+    def version(self, name: str | None) -> Version:
+        if name not in self._versions:
+            self._versions[name] = self._load_version(name)
+        return self._versions[name]
+
+    def content_hash(self, name: str | None) -> str:
+        """Names everything in the repository that shapes this version's answers."""
+        output = [self.schema, self.output_model_source, self.output.attempts]
+        parts = [self.config.model, self.config.params, self.tools, output]
+        return digest(self.version(name).fingerprint, parts)[:16]
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        inputs: set[str] = set()
+        with collecting([]):  # a broken template is reported by itself
+            inputs |= self.version(self.live).variables
+        return load_cases(self.tree, self.folder, self.config.checks, inputs)
+
+    def case(self, name: str) -> Case:
+        """By "suite/id", or by an id that only one suite has."""
+        found = [case for case in self.cases if name in (case.name, case.id)]
+        if len(found) > 1:
+            raise NotFound(f"'{name}' is ambiguous. Write {' or '.join(c.name for c in found)}.")
+        if not found:
+            offer = suggest(name, (case.name for case in self.cases))
+            raise NotFound(f"{self.id} has no case '{name}'. {offer}")
+        return found[0]
+
+    @cached_property
+    def schema(self) -> dict[str, Any] | None:
+        if not self.output.schema_file:
+            return None
+        path = self._existing(self.folder, self.output.schema_file, ("output", "schema"))
+        return read_schema(self.tree.text(path) or "", path)
+
+    @cached_property
+    def tools_path(self) -> str | None:
+        return self.config.tools and self._existing(self.folder, self.config.tools, ("tools",))
+
+    @cached_property
+    def tools(self) -> list[dict[str, Any]]:
+        path = self.tools_path
+        return read_tools(self.tree.text(path) or "", path) if path else []
+
+    @cached_property
+    def output_model_source(self) -> list[str | None]:
+        """The Pydantic model's name and, where the repository holds it, its module's text."""
+        if not self.output.model:
+            return []
+        module = self.output.model.partition(":")[0].replace(".", "/")
+        paths = [
+            join(self.home, f"{start}{module}{end}")
+            for start in ("", "src/")
+            for end in (".py", "/__init__.py")
+        ]
+        return [self.output.model, *(self.tree.text(path) for path in paths if path)]
+
+    @cached_property
+    def accepted(self) -> list[Acceptance]:
+        return self._optional(AcceptedFile, self.accepted_path).accepted
+
+    @property
+    def has_answer_judge(self) -> bool:
+        return self.config.judge is not None or self.tree.is_folder(f"{self.folder}-judge")
+
+    def _named(self, written: str) -> str | None:
+        if written in self.version_names:
+            return written
+        same = (n for n in self.version_names if n and n.lstrip("0") == written.lstrip("0"))
+        return next(same, None)
+
+    def _optional(self, shape: type[S], path: str) -> S:
+        text = self.tree.text(path)
+        return shape() if text is None else read_toml(shape, text, path)
+
+    def _existing(self, start: str, written: str, key: tomlfile.Key) -> str:
+        path = join(start, written.replace("\\", "/"))
+        if path is None:
+            cause = f"'{written}' is outside the repository"
+            raise self.problem(key, cause, "Write a relative path that stays inside it.")
+        if not self.tree.is_file(path):
+            folder, _, name = path.rpartition("/")
+            offer = suggest(name, self.tree.entries(folder)) if self.tree.is_folder(folder) else ""
+            fix = f"The path starts at {start or '.'}/. {offer}"
+            raise self.problem(key, f"there is no file {path}", fix)
+        return path
+
+    def _load_version(self, name: str | None) -> Version:
+        folder, config = self.version_folder(name), self.config
+        if config.source and name is not None:
+            fix = "Keep the text in one place: remove source, or remove versions/."
+            raise self.problem(("source",), "source cannot be used with versions/", fix)
+        problems: list[Problem] = []
+        system = user = examples = None
+        turns = []
+        with collecting(problems):
+            system = self._template(folder, "system", SYSTEM_FILE)
+        with collecting(problems):
+            user = self._template(folder, "user", USER_FILE)
+        with collecting(problems):
+            if self.tree.is_file(path := f"{folder}/examples.toml"):
+                examples = self._templates.load(path, "plain")
+                turns = [t.model_dump() for t in read_toml(ExamplesFile, examples.text, path).turns]
+        if problems:
+            raise InvalidFiles(problems)
+        if not (system or user or config.user_input):
+            fix = f"Add {SYSTEM_FILE} or {USER_FILE}, or set source in prompt.toml."
+            raise invalid(folder, None, "the prompt has no template", fix)
+        if config.user_input and user:
+            cause = f"user_input takes the place of a user template, but there is {user.path}"
+            raise self.problem(("user_input",), cause, "Remove one of them.")
+        return Version(
+            name, folder, system, user, config.user_input, turns, examples, self._templates
+        )
+
+    def _template(self, folder: str, role: str, file_name: str) -> Template | None:
+        source, beside = self.config.source, f"{folder}/{file_name}"
+        if source and (written := getattr(source, role)):
+            if self.tree.is_file(beside):
+                cause = f"source.{role} and {beside} both give the {role} message"
+                raise self.problem(("source", role), cause, "Remove one of them.")
+            path = self._existing(self.home, written, ("source", role))
+            return self._templates.load(path, source.syntax)
+        return self._templates.load(beside) if self.tree.is_file(beside) else None
+
+
+def _natural_order(name: str) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -1,0 +1,63 @@
+import argparse
+import re
+
+from registry.cli import options, reporting
+from registry.diff.setups import two_revisions, two_versions
+from registry.errors import suggest
+from registry.stages.contract import STAGES
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "range",
+        nargs="?",
+        metavar="BASE..HEAD",
+        help="BASE alone compares with the work tree (default: the pull request's or main branch)",
+    )
+    parser.add_argument(
+        "other", nargs="?", metavar="ID@VERSION", help="with two arguments, compare two versions"
+    )
+    parser.add_argument(
+        "--only", type=_stages, default=STAGES, metavar="STAGES", help=f"of {','.join(STAGES)}"
+    )
+    parser.add_argument(
+        "--prompt", action="append", default=[], metavar="ID", help="only this prompt; repeatable"
+    )
+    parser.add_argument("--shard", type=_shard, metavar="I/N", help="run part I of N")
+    parser.add_argument(
+        "--trust-head", action="store_true", help="take policy and endpoints from head, not BASE"
+    )
+    parser.add_argument("--head-model", metavar="KEY", help="run head on another of [models]")
+    reporting.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    chosen = reporting.common_options(
+        arguments,
+        stages=arguments.only,
+        prompts=arguments.prompt,
+        shard=arguments.shard,
+        trust_head=arguments.trust_head,
+        head_model=arguments.head_model,
+    )
+    location = options.location(arguments)
+    if arguments.other is None:
+        setup = two_revisions(location, chosen, arguments.range)
+    else:
+        setup = two_versions(location, chosen, arguments.range, arguments.other)
+    return reporting.finish(setup, arguments)
+
+
+def _stages(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        if name not in STAGES:
+            raise argparse.ArgumentTypeError(f"'{name}' is not a stage. {suggest(name, STAGES)}")
+    return names
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError(f"'{text}' is not I/N with I from 1 to N, such as 2/4")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,26 @@
+import argparse
+
+from registry.cli import options, reporting
+from registry.diff.setups import one_side
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="ID or ID@VERSION (default: all)")
+    parser.add_argument(
+        "--case", action="append", default=[], metavar="ID", help="only this case; repeatable"
+    )
+    parser.add_argument(
+        "--repeat", type=options.positive, default=1, metavar="N", help="draws of each case"
+    )
+    reporting.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    chosen = reporting.common_options(
+        arguments,
+        stages=["replay"],
+        prompts=arguments.ids,
+        cases=arguments.case,
+        repeat=arguments.repeat,
+    )
+    return reporting.finish(one_side(options.location(arguments), chosen), arguments)

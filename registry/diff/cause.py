@@ -1,0 +1,2 @@
+async def explain_regressions(scope, runner, results):  # type: ignore
+    return None

@@ -1,0 +1,172 @@
+"""What a run compares: two revisions, two versions in one tree, or one side alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from registry.catalog.catalog import Catalog
+from registry.catalog.changes import Change
+from registry.catalog.validation import case_problems, file_problems
+from registry.diff.trust import ModelChoice
+from registry.errors import InvalidFiles, NotFound, Problem, RegistryError, collecting, suggest
+from registry.report.shape.common import Excuse, Finding
+from registry.report.shape.run import Revision
+from registry.settings import Settings, default_settings, load_settings
+from registry.stages.contract import Contribution, History, Options
+from registry.tree.base import Tree
+from registry.tree.folder import FolderTree
+from registry.tree.location import Location
+
+if TYPE_CHECKING:
+    from registry.diff.revisions import Revisions
+
+_WORK_TREE = Revision(ref="work tree", commit=None)
+
+
+@dataclass(frozen=True)
+class Setup:
+    location: Location
+    options: Options
+    head: Catalog
+    trusted: Catalog
+    models: ModelChoice
+    changes: Sequence[Change]
+    head_revision: Revision = field(default_factory=_WORK_TREE.model_copy)
+    base: Catalog | None = None
+    base_revision: Revision | None = None
+    history: History | None = None
+    noted: Contribution = field(default_factory=Contribution)
+
+
+def one_side(location: Location, options: Options, catalog: Catalog | None = None) -> Setup:
+    """The prompts that `options` names, or all of them, in the work tree unless given a catalog."""
+    catalog = catalog or Catalog.of_work_tree(location)
+    settings = catalog.settings
+    models = ModelChoice(settings, settings, settings, options.model)
+    problems: list[Problem] = []
+    changes: list[Change] = []
+    for name in dict.fromkeys(options.prompts or catalog.ids):
+        with collecting(problems):
+            prompt, version = catalog.select(name)
+            if faults := file_problems(prompt, [version]) or case_problems(prompt, version):
+                raise InvalidFiles(faults)
+            changes.append(Change(None, models.variant("head", prompt, version)))
+    if problems:
+        raise InvalidFiles(problems)
+    return Setup(location, options, catalog, catalog, models, changes)
+
+
+def two_versions(location: Location, options: Options, old: str, new: str) -> Setup:
+    """Two prompts or versions of the work tree, such as ID@01 and ID@02."""
+    setup = one_side(location, replace(options, prompts=[new]))
+    catalog, head = setup.head, setup.changes[0].head
+    prompt, version = catalog.select(old)
+    if problems := file_problems(prompt, [version]):
+        raise InvalidFiles(problems)
+    models = replace(setup.models, head_only=options.head_model)
+    change = Change(
+        models.variant("base", prompt, version),
+        models.variant("head", head.prompt, head.version.name),
+        live=False,
+    )
+    return replace(
+        setup,
+        options=options,
+        models=models,
+        changes=[change],
+        base=catalog,
+        base_revision=Revision(ref=old, commit=None),
+        head_revision=Revision(ref=new, commit=None),
+    )
+
+
+def two_revisions(location: Location, options: Options, written: str | None) -> Setup:
+    from registry.diff.affected import affected_ids
+    from registry.diff.pairing import pair_prompts
+    from registry.diff.revisions import resolve
+    from registry.tree.repository import Repository
+
+    if not location.in_git:
+        raise RegistryError("diff compares commits, and this folder is not in a git repository.")
+    repository = Repository(location.root)
+    revisions = resolve(repository, written)
+    noted = Contribution()
+    head_tree = repository.tree(revisions.head) if revisions.head else FolderTree(location.root)
+    base_tree, tip_tree = repository.tree(revisions.merge_base), repository.tree(revisions.tip)
+    own = load_settings(head_tree, location.config)
+    before = _settings_on_base(base_tree, location.config, Contribution())
+    trusted = _trusted(Catalog(head_tree, own), tip_tree, revisions, options, noted)
+    policy = trusted.settings
+    head = trusted if policy is own else Catalog(head_tree, own._replace(roots=policy.roots))
+    # A trusted head may move the roots, and its prompts are then found under their old ones.
+    base = Catalog(base_tree, before if policy is own else before._replace(roots=policy.roots))
+    models = ModelChoice(before, own, policy, options.model, options.head_model)
+    paths = repository.changed_paths(revisions.merge_base, revisions.head)
+    history = History(repository, revisions.merge_base, revisions.head, paths)
+    every = options.head_model or _differ(before, own) or base.settings.roots != policy.roots
+    ids = {*base.ids, *head.ids} if every else affected_ids(base, head, history)
+    pairing = pair_prompts(base, head, _narrowed(ids, base, head, options.prompts), models)
+    noted.findings += pairing.noted.findings
+    noted.excuses += pairing.noted.excuses
+    return Setup(
+        location,
+        options,
+        head,
+        trusted,
+        models,
+        pairing.changes,
+        Revision(ref=revisions.head_ref, commit=revisions.head),
+        base,
+        Revision(ref=revisions.base_ref, commit=revisions.merge_base),
+        history,
+        noted,
+    )
+
+
+def _trusted(
+    head: Catalog, tip: Tree, revisions: "Revisions", options: Options, noted: Contribution
+) -> Catalog:
+    from registry.diff.revisions import in_ci
+
+    path = head.settings.path
+    if options.trust_head:
+        reason = "--trust-head: the change's own settings judge it"
+        noted.excuses.append(Excuse(kind="trusted-head", subject=path, reason=reason, path=path))
+        return head
+    if not in_ci() and (revisions.head is None or not tip.is_file(path)):
+        return head
+    return Catalog(tip, _settings_on_base(tip, path, noted))
+
+
+def _settings_on_base(tree: Tree, path: str, noted: Contribution) -> Settings:
+    """Invalid settings count as none, so that their repair can merge."""
+    try:
+        return load_settings(tree, path)
+    except InvalidFiles as error:
+        first = error.problems[0]
+        message = f"The settings are invalid on base, so the defaults apply: {first.cause}"
+        noted.findings.append(
+            Finding(
+                rule="no-baseline", severity="warning", path=path, line=first.line, message=message
+            )
+        )
+        return default_settings(path)
+
+
+def _differ(before: Settings, after: Settings) -> bool:
+    """Whether a model that both sides have would now answer differently."""
+    fields = ("name", "params", "base_url", "provider")
+    return any(
+        getattr(model, name) != getattr(after.models[key], name)
+        for key, model in before.models.items()
+        if key in after.models
+        for name in fields
+    )
+
+
+def _narrowed(ids: set[str], base: Catalog, head: Catalog, chosen: Sequence[str]) -> set[str]:
+    for id in chosen:
+        if not (head.find(id) or base.find(id)):
+            raise NotFound(f"There is no prompt '{id}'. {suggest(id, head.ids)}")
+    # Removed prompts stay, as one of them may be a chosen prompt's old name.
+    return {id for id in ids if id in chosen or not head.find(id)} if chosen else ids

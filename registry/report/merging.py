@@ -1,0 +1,124 @@
+"""Joining parts of a report, from stages or from shards, into one verdict."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from registry.errors import RegistryError
+from registry.report.shape.common import Part, worst
+from registry.report.shape.run import Metrics, PromptReport, Reason, Report, Usage
+from registry.wording import counted, listed
+
+P = TypeVar("P", bound=Part)
+
+_WORST_FIRST = ("block", "error", "inconclusive", "pass")
+_IN_HEADLINE = 2
+
+
+def merge_prompts(entries: Iterable[PromptReport]) -> list[PromptReport]:
+    """One entry for each comparison, in the order of their ids."""
+    merged: dict[tuple[str, str, str], PromptReport] = {}
+    for entry in entries:
+        key = (entry.id, entry.head_version or "", entry.base_version or "")
+        if key not in merged:
+            merged[key] = entry.model_copy()
+            continue
+        whole = merged[key]
+        for name, value in entry:
+            known = getattr(whole, name)
+            if name in ("suites", "judges"):
+                value = [*known, *value]
+            elif name == "verdict":
+                value = worst([known, value])
+            elif isinstance(known, Metrics) and value:
+                value = _pooled(known, value)
+            setattr(whole, name, value or known)
+    return [merged[key] for key in sorted(merged)]
+
+
+def _pooled(first: Metrics, second: Metrics) -> Metrics:
+    answers = first.answers + second.answers
+    means = {
+        name: (mean * first.answers + other * second.answers) / answers
+        for name, mean in first
+        if name != "answers" and mean is not None and (other := getattr(second, name)) is not None
+    }
+    return Metrics(answers=answers, **means)
+
+
+def settle(report: Report) -> Report:
+    """Derive the verdict, headline and exit status from the reasons."""
+    reasons = sorted(
+        _distinct(report.reasons),
+        key=lambda r: (_WORST_FIRST.index(r.verdict), not r.text.startswith("not eval"), r.text),
+    )
+    report.reasons, report.verdict = reasons, worst(reason.verdict for reason in reasons)
+    report.findings, report.excuses = _distinct(report.findings), _distinct(report.excuses)
+    report.skipped = _distinct(report.skipped)
+    report.headline = _headline(report, [r for r in reasons if r.verdict == report.verdict])
+    statuses = {"pass": 0, "inconclusive": int(report.inconclusive_blocks), "block": 1, "error": 2}
+    report.exit_status = statuses[report.verdict]
+    return report
+
+
+def _distinct(parts: Sequence[P]) -> list[P]:
+    return list({tuple(part): part for part in parts}.values())
+
+
+def _headline(report: Report, deciding: list[Reason]) -> str:
+    if deciding:
+        shown = 1 if report.verdict == "error" else _IN_HEADLINE
+        more = f"; and {len(deciding) - shown} more" if len(deciding) > shown else ""
+        return "; ".join(reason.text.rstrip(".") for reason in deciding[:shown]) + more
+    cases = [case for prompt in report.prompts for suite in prompt.suites for case in suite.cases]
+    cases = [case for case in cases if case.head]
+    prompts = counted(len({prompt.id for prompt in report.prompts}), "prompt")
+    if report.base is None:
+        failing = sum(bool(case.head and case.head.failed) for case in cases)
+        excused = f", and {failing} failed without blocking" if failing else ""
+        return (
+            f"{counted(len(cases) - failing, 'case')} passed{excused}"
+            if cases
+            else f"{prompts} checked"
+        )
+    if not cases:
+        return "nothing needed a replay" if report.prompts else "no prompt changed"
+    accepted = any(excuse.kind == "accepted" for excuse in report.excuses)
+    found = "no regression beyond those accepted" if accepted else "no regression"
+    return f"{found} in {counted(len(cases), 'case')} of {prompts}"
+
+
+def merge_shards(reports: Sequence[Report]) -> Report:
+    """The report that one machine would have written. A whole report is returned as it is."""
+    if len(reports) == 1 and reports[0].shard is None:
+        return reports[0]
+    _refuse_incomplete(reports)
+    ordered = sorted(reports, key=lambda report: report.shard.index if report.shard else 0)
+    totals = {
+        name: None if None in (values := [getattr(r.usage, name) for r in ordered]) else sum(values)
+        for name in Usage.model_fields
+    }
+    joined = {
+        name: [item for report in ordered for item in getattr(report, name)]
+        for name in ("skipped", "findings", "reasons", "excuses", "prompts")
+    }
+    joined["prompts"] = merge_prompts(joined["prompts"])
+    rest = {"usage": Usage.model_validate(totals), "shard": None}
+    return settle(ordered[0].model_copy(update={**joined, **rest}))
+
+
+def _refuse_incomplete(reports: Sequence[Report]) -> None:
+    shards = [report.shard for report in reports if report.shard]
+    if len(shards) < len(reports):
+        raise RegistryError(
+            "Only shards of one run merge, and one of these reports is a whole run."
+        )
+    if len({(shard.run, shard.count) for shard in shards}) > 1:
+        raise RegistryError(
+            "These shards come from different runs: their commits, settings or shard counts differ."
+        )
+    count, indexes = shards[0].count, [shard.index for shard in shards]
+    if repeated := sorted({index for index in indexes if indexes.count(index) > 1}):
+        raise RegistryError(f"Shard {repeated[0]}/{count} is given twice. Pass each shard once.")
+    if len(indexes) < count:
+        missing = (f"{n}/{count}" for n in range(1, min(count, 1000) + 1) if n not in indexes)
+        raise RegistryError(f"Shard {listed(missing)} is missing. A verdict needs all {count}.")

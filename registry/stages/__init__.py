@@ -1,0 +1,4 @@
+"""The stages of a run. None imports another.
+
+Each but scan has `plan(scope) -> Plan`, and `problems(catalog)` for `registry validate`.
+"""

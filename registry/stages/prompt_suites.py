@@ -1,0 +1,54 @@
+"""The suites of a prompt under a change, set up alike for cases and for packs."""
+
+import shlex
+from collections.abc import Sequence
+
+from registry.catalog.cases import Case
+from registry.catalog.changes import Change
+from registry.stages.contract import Scope
+from registry.stages.expectations import acceptances
+from registry.stages.suite import Suite
+from registry.targets.prompt import PromptTarget
+
+_NEW_MODEL_DRAWS = 3
+
+
+def prompt_suite(scope: Scope, change: Change, name: str, cases: Sequence[Case]) -> Suite:
+    """A name other than "normal" or "attack" is a pack's."""
+    draws = scope.policy.gate.screen
+    screen = draws.get(name, draws["packs"])
+    if change.model_changed:
+        screen = max(screen, _NEW_MODEL_DRAWS)
+    accepted, accepted_whole = ({}, None) if scope.one_sided else acceptances(change, name)
+    ids = {case.id for case in cases}
+    return Suite(
+        name,
+        cases,
+        head=PromptTarget(change.head, scope.resources),
+        base=PromptTarget(change.base, scope.resources) if change.base else None,
+        screen=(scope.options.repeat or 1) if scope.one_sided else screen,
+        strict=scope.one_sided,
+        accepted={case: reason for case, reason in accepted.items() if case in ids},
+        accepted_whole=accepted_whole,
+        exempt=change.exempt,
+        change=change,
+    )
+
+
+def sent_paths(change: Change) -> list[str]:
+    """The files whose text head's prompt sends to a model."""
+    prompt = change.head.prompt
+    paths = [path for path, _ in change.head.version.files.values()]
+    tools = [prompt.tools_path] if prompt.tools_path else []
+    return [*tools, *paths, *map(prompt.tree.real_path, paths)]
+
+
+def command_line(scope: Scope, change: Change, command: str, *arguments: str) -> str:
+    """A one-sided command for head's version, to paste at the repository's root."""
+    name = change.head.version.name
+    words = ["registry", command, f"{change.id}@{name}" if name else change.id, *arguments]
+    if scope.location.config != "registry.toml":
+        words += ["--config", scope.location.config]
+    if model := scope.options.head_model or scope.options.model:
+        words += ["--model", model]
+    return shlex.join([*words, "--allow-code"] if scope.options.allow_code else words)

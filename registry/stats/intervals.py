@@ -1,0 +1,33 @@
+"""95% intervals for rates and for paired differences."""
+
+from collections.abc import Sequence
+from math import fsum, sqrt
+from typing import NamedTuple
+
+_Z = 1.96
+
+
+class Estimate(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+def rate_interval(hits: int, trials: int) -> Estimate:
+    """Wilson's score interval, which stays honest at 0 and at 100%."""
+    rate, weight = hits / trials, _Z**2 / trials
+    centre = (rate + weight / 2) / (1 + weight)
+    half = _Z * sqrt(rate * (1 - rate) / trials + weight / (4 * trials)) / (1 + weight)
+    return Estimate(rate, max(0.0, min(rate, centre - half)), min(1.0, max(rate, centre + half)))
+
+
+def difference_interval(differences: Sequence[float]) -> Estimate:
+    """Bonett and Price's interval for the mean of per-case differences in [-1, 1].
+
+    One imagined gain and one imagined loss keep it from collapsing when every case agrees.
+    """
+    padded = [*differences, 1.0, -1.0]
+    centre = fsum(padded) / len(padded)
+    half = _Z * sqrt(fsum((value - centre) ** 2 for value in padded)) / len(padded)
+    mean = fsum(differences) / len(differences)
+    return Estimate(mean, max(-1.0, centre - half), min(1.0, centre + half))

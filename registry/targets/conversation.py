@@ -1,0 +1,100 @@
+"""One exchange with a model: its turns, its scripted tools and what it cost."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from registry.checks.answer import Answer, ToolCall
+from registry.checks.extraction import without_reasoning
+from registry.models.types import Draw, Message, Model, Reply, Request
+
+MOST_TOOL_ROUNDS = 12
+
+
+class Conversation:
+    def __init__(
+        self, model: Model, opening: Request, draw: Draw, tool_results: Mapping[str, Any] = {}
+    ) -> None:
+        self._model, self._opening, self._draw = model, opening, draw
+        self._tool_results = tool_results
+        self._messages = list(opening.messages)
+        self._replies: list[Reply] = []
+        self._uses: Counter[str] = Counter()
+
+    async def respond(self, user: str | None = None) -> Answer:
+        """Add a user turn, then let the model work until it stops or calls an unscripted tool."""
+        if user is not None:
+            self._close_turn()
+            self._messages.append({"role": "user", "content": user})
+        for round_number in range(MOST_TOOL_ROUNDS):
+            if round_number:
+                self._close_turn()
+            request = replace(self._opening, messages=tuple(self._messages))
+            self._replies.append(reply := await self._model.ask(request, self._draw))
+            scripted = [call.name in self._tool_results for call in reply.tool_calls]
+            if not (scripted and all(scripted)):
+                return self._answer()
+        return self._answer(f"the model was still calling tools after {MOST_TOOL_ROUNDS} rounds")
+
+    def _close_turn(self) -> None:
+        """Record the last reply, with a result for each of its calls, as providers require."""
+        reply = self._replies[-1]
+        if not reply.tool_calls:
+            text = without_reasoning(reply.text).strip() or "(no answer)"
+            self._messages.append({"role": "assistant", "content": text})
+            return
+        turn = len(self._replies)
+        calls = [c._replace(id=c.id or f"call_{turn}_{n}") for n, c in enumerate(reply.tool_calls)]
+        self._messages.append(
+            {
+                "role": "assistant",
+                "content": reply.text or None,
+                "tool_calls": list(map(_wire, calls)),
+            }
+        )
+        for call in calls:
+            result = self._result_of(call.name)
+            self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+    def _result_of(self, tool: str) -> str:
+        result = self._tool_results.get(tool, "This tool is not available.")
+        if isinstance(result, list) and result:
+            result = result[min(self._uses[tool], len(result) - 1)]
+        self._uses[tool] += 1
+        return _as_text(result)
+
+    def _answer(self, malformed: str | None = None) -> Answer:
+        replies = self._replies
+        input_tokens = _total(reply.input_tokens for reply in replies)
+        output_tokens = _total(reply.output_tokens for reply in replies)
+        return Answer(
+            without_reasoning(replies[-1].text),
+            tool_calls=tuple(call for reply in replies for call in reply.tool_calls),
+            ending=replies[-1].ending,
+            malformed=malformed,
+            conversation=tuple(self._messages),
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cost=_total(reply.cost for reply in replies),
+            seconds=sum(reply.seconds for reply in replies),
+        )
+
+    @property
+    def awaits_tool(self) -> bool:
+        return bool(self._replies[-1].tool_calls)
+
+
+def _total(values: Iterable[Any]) -> Any:
+    listed: Sequence[Any] = list(values)
+    return None if None in listed else sum(listed)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _wire(call: ToolCall) -> Message:
+    function = {"name": call.name, "arguments": _as_text(call.arguments or {})}
+    return {"id": call.id, "type": "function", "function": function}

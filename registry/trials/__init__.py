@@ -1,0 +1,1 @@
+"""Runs many trials: concurrency, the gate's rounds, graders of answers, progress."""

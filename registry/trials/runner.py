@@ -1,0 +1,101 @@
+"""The one runner. A case, an attack, an audit test and a polytope point are all a trial."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from registry.catalog.cases import Case
+from registry.checks.answer import Answer, CheckResult
+from registry.checks.patterns import Undecided
+from registry.models.types import CallFailed, Draw, RunStopped
+from registry.settings import ModelSettings
+from registry.targets.base import Target
+from registry.trials.progress import Progress
+
+
+class Grader(Protocol):
+    """A check that needs a model."""
+
+    fingerprint: str
+    models: Sequence[ModelSettings]
+
+    async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
+        """Raises CallFailed when it has no verdict."""
+
+
+class Trial(NamedTuple):
+    target: Target
+    case: Case
+    draw: Draw
+    graders: Sequence[Grader] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    answer: Answer | None
+    results: Sequence[CheckResult] = ()
+    error: str | None = None
+
+    @property
+    def passed(self) -> bool | None:
+        """None for an error, which is neither a pass nor a failure."""
+        return None if self.error is not None else all(r.passed for r in self.results)
+
+    @property
+    def failures(self) -> list[CheckResult]:
+        return [result for result in self.results if not result.passed]
+
+
+class Runner:
+    def __init__(self, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress()
+        self.stops: list[str] = []  # why models stopped answering, each once
+
+    async def run(self, trials: Sequence[Trial]) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        await self.stream(trials, outcomes.__setitem__)
+        return [outcomes[position] for position in range(len(trials))]
+
+    async def stream(self, trials: Sequence[Trial], take: Callable[[int, Outcome], None]) -> None:
+        """Give each outcome, with its trial's position, to `take` as it arrives, and keep none."""
+        self.progress.expect(len(trials))
+        queue = enumerate(trials)
+
+        async def work() -> None:
+            for position, trial in queue:
+                take(position, await self._try(trial))
+                self.progress.advance()
+                if position % 64 == 0:
+                    await asyncio.sleep(0)  # cached answers never wait, and Ctrl-C needs a turn
+
+        concurrency = max((trial.target.concurrency for trial in trials), default=0)
+        await together([work() for _ in range(min(concurrency, len(trials)))])
+
+    async def _try(self, trial: Trial) -> Outcome:
+        target, case, draw, graders = trial
+        answer = None
+        try:
+            answer = await target.answer(case, draw)
+            results = case.expectation.results(answer)
+            if answer.ending != "filtered" and answer.text.strip():
+                for grader in graders:
+                    results += await grader.grade(case, answer, draw)
+        except (CallFailed, Undecided) as error:
+            if isinstance(error, RunStopped) and str(error) not in self.stops:
+                self.stops.append(str(error))
+            return Outcome(answer, error=str(error))
+        return Outcome(answer, results)
+
+
+T = TypeVar("T")
+
+
+async def together(work: Sequence[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run coroutines at once. The first exception cancels the rest and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(coroutine) for coroutine in work]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__
+    return [task.result() for task in tasks]
