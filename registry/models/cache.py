@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
-from registry.models.store import FILE_NAME, OtherFormat, Store
+from registry.models.store import DAMAGED_NAME, FILE_NAME, OtherFormat, Store, is_damage
 from registry.models.types import Reply
 
 
@@ -56,7 +56,7 @@ class Cache:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._store = Store(path)
         except (sqlite3.Error, OSError) as error:
-            if _is_damage(error):
+            if is_damage(error):
                 self._path = path
                 raise
             self._give_warning(path, error)
@@ -71,7 +71,7 @@ class Cache:
         path = self._path
         if path is None:
             return False
-        if _is_damage(error):
+        if is_damage(error):
             if self._store:
                 self._store.close()
             self._store = None
@@ -93,16 +93,11 @@ class Cache:
             )
 
 
-def _is_damage(error: Exception) -> bool:
-    name = getattr(error, "sqlite_errorname", "")
-    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
-
-
 def _put_aside(path: Path) -> bool:
     try:
         for suffix in ("-wal", "-shm"):
             path.with_name(path.name + suffix).unlink(missing_ok=True)
-        path.replace(path.with_suffix(".damaged"))
+        path.replace(path.with_name(DAMAGED_NAME))
     except OSError as error:
         return isinstance(error, FileNotFoundError)  # another run has just moved it
     return True

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from registry.models.budget import Budget
 from registry.models.faults import Fault, Kind
+from registry.models.masking import excerpt
 from registry.models.pacing import LONGEST_WAIT, Endpoint, Health, Retries
 from registry.models.prices import cost_of, price_of
 from registry.models.transport import Transport
@@ -17,7 +18,6 @@ from registry.redaction import Redactor
 from registry.settings import ModelSettings, Price
 
 _CHARACTERS_PER_TOKEN = 4
-_QUOTED_CHARACTERS = 300
 
 
 class Caller:
@@ -67,9 +67,9 @@ class Caller:
         try:
             reply = await transport.send(request)
         except BaseException as error:
-            kind = error.kind if isinstance(error, Fault) else None
-            self._budget.settle(reserved, None, sent=kind is not Kind.UNREACHABLE)
-            if kind is not Kind.FILTERED:
+            fault = error if isinstance(error, Fault) else None
+            self._budget.settle(reserved, None, sent=fault is None or fault.sent)
+            if fault is None or fault.kind is not Kind.FILTERED:
                 raise
             self._health.answered()
             return Reply("", ending="filtered", cost=cost_of(self._price, 0, 0))
@@ -106,10 +106,8 @@ class Caller:
             message += f", and the server asks for a wait of {fault.wait:.0f} s"
         elif retries.attempts > 1:
             message += f", after {retries.attempts} attempts"
-        # Masked before it is cut, or the first half of a key would get through.
-        if said := " ".join(self._redactor.text(fault.said).split()):
-            cut = "…" if len(said) > _QUOTED_CHARACTERS else ""
-            message += f": {said[:_QUOTED_CHARACTERS].rstrip('.')}{cut}"
+        if said := excerpt(fault.said, self._redactor):
+            message += f": {said}"
         message = self._redactor.text(f"{message}. {fault.fix}".rstrip())
         fatal = endless or fault.kind is Kind.FATAL
         if fatal or (retries.alone and self._health.is_down_after(case, fault)):

@@ -38,7 +38,7 @@ def read_completion(body: Any) -> Reply:
 
 
 def malformed(said: str) -> Fault:
-    fix = "Check that the address is that of an OpenAI-compatible API."
+    fix = "Check that the address is that of the model's API."
     return Fault(Kind.TRANSIENT, "the reply is not a chat completion", fix, said)
 
 

@@ -24,17 +24,24 @@ class Kind(Enum):
     TRANSIENT = auto()
     STALLED = auto()
     THROTTLED = auto()
-    UNREACHABLE = auto()  # nothing was sent
+    UNREACHABLE = auto()
 
 
 class Fault(Exception):
     """`said` is the provider's own text: whole and unmasked, so never shown as it is."""
 
     def __init__(
-        self, kind: Kind, cause: str, fix: str = "", said: str = "", wait: float | None = None
+        self,
+        kind: Kind,
+        cause: str,
+        fix: str = "",
+        said: str = "",
+        wait: float | None = None,
+        sent: bool = True,
     ) -> None:
-        super().__init__(kind, cause, fix, said, wait)
-        self.kind, self.cause, self.fix, self.said, self.wait = kind, cause, fix, said, wait
+        super().__init__(kind, cause, fix, said, wait, sent)
+        self.kind, self.cause, self.fix, self.said = kind, cause, fix, said
+        self.wait, self.sent = wait, sent
 
 
 def from_status(
@@ -91,7 +98,7 @@ def rejected_parameter(said: str, params: Iterable[str]) -> Fault | None:
 
 def unreachable(address: str, said: str, settings: ModelSettings) -> Fault:
     fix = f"Check that the server is running, and its address in [models.{settings.key}]."
-    return Fault(Kind.UNREACHABLE, f"cannot connect to {address}", fix, said)
+    return Fault(Kind.UNREACHABLE, f"cannot connect to {address}", fix, said, sent=False)
 
 
 def stalled(settings: ModelSettings) -> Fault:

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from registry.checks.answer import ToolCall
 from registry.errors import RegistryError
 from registry.hashing import digest
 from registry.models.budget import Budget
@@ -15,10 +14,11 @@ from registry.models.cache import Cache
 from registry.models.caller import Caller
 from registry.models.credentials import configured_keys
 from registry.models.keys import as_sent, cache_key, model_identity
+from registry.models.masking import masked
 from registry.models.pacing import Endpoint
 from registry.models.prices import cost_of, price_of
-from registry.models.providers import route_of
-from registry.models.transport import Transport, check_usable, open_transport
+from registry.models.providers import UNKNOWN, route_of
+from registry.models.transport import Transport, check_installed, open_transport
 from registry.models.types import Draw, Model, Reply, Request
 from registry.redaction import Redactor
 from registry.settings import ModelSettings
@@ -87,7 +87,13 @@ class ModelPool:
         return self._cache.get(key) is not None
 
     def _check(self, settings: ModelSettings) -> None:
-        check_usable(settings)
+        if route_of(settings).provider == UNKNOWN:
+            raise RegistryError(
+                f"'{settings.name}' does not say which provider serves it. Write it as "
+                '"provider/model" (such as "openai/gpt-4o-mini" or "local/<hub id>"), '
+                f"or set base_url in [models.{settings.key}]."
+            )
+        check_installed(settings, self._scheduler)
         if self._budget.max_cost is not None and price_of(settings) is None:
             raise RegistryError(
                 f"max_cost cannot be kept, because the price of '{settings.name}' is unknown. "
@@ -103,7 +109,7 @@ class ModelPool:
 
     def _transport(self, line: str, settings: ModelSettings) -> Transport:
         if line not in self._transports:
-            self._transports[line] = open_transport(settings, self._warn)
+            self._transports[line] = open_transport(settings, self._warn, self._scheduler)
         return self._transports[line]
 
     async def _ask(self, model: "_PooledModel", request: Request, draw: Draw) -> Reply:
@@ -112,7 +118,7 @@ class ModelPool:
         if shared := self._in_flight.get(key):
             reply = await asyncio.shield(shared)
         elif stored := self._cache.get(key):
-            reply = self._masked(stored)
+            reply = masked(stored, self._redactor)
             if price := model.settings.price:  # it may have been set or corrected since
                 reply = replace(reply, cost=cost_of(price, reply.input_tokens, reply.output_tokens))
         else:
@@ -124,7 +130,7 @@ class ModelPool:
         return reply
 
     async def _fetch(self, model: "_PooledModel", sent: Request, draw: Draw, key: str) -> Reply:
-        reply = self._masked(await model.caller.call(sent, draw.case))
+        reply = masked(await model.caller.call(sent, draw.case), self._redactor)
         if reply.ending == "filtered":  # a filter's verdict must not stand in for a later draw
             return reply
         return self._cache.put(key, model.settings.name, reply)
@@ -133,13 +139,6 @@ class ModelPool:
         del self._in_flight[key]
         if not task.cancelled():
             task.exception()  # or asyncio would log the failure of a call that nobody awaits
-
-    def _masked(self, reply: Reply) -> Reply:
-        text = self._redactor.text(reply.text)
-        if text == reply.text and not reply.tool_calls:
-            return reply
-        calls = tuple(ToolCall(*self._redactor.data(call)) for call in reply.tool_calls)
-        return replace(reply, text=text, tool_calls=calls)
 
 
 class _PooledModel:

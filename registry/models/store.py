@@ -4,7 +4,6 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +11,11 @@ from registry.checks.answer import ToolCall
 from registry.models.types import Reply
 
 FILE_NAME = "answers.sqlite3"
+DAMAGED_NAME = "answers.damaged"
 FORMAT = 1
+DAY = 86400
 
 _BUSY_SECONDS = 10.0
-_DAY = 86400
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS answers (
@@ -33,6 +33,11 @@ COMMIT;
 
 class OtherFormat(sqlite3.Error):
     pass
+
+
+def is_damage(error: Exception) -> bool:
+    name = getattr(error, "sqlite_errorname", "")
+    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
 
 
 class ModelTotals(NamedTuple):
@@ -85,7 +90,7 @@ class Store:
         value, checksum, used = self._db.execute(query, (key,)).fetchone() or (None, None, None)
         if value is None or checksum != zlib.crc32(key.encode() + value):
             return None
-        if (used or 0) < time.time() - _DAY:
+        if (used or 0) < time.time() - DAY:
             self._stale.append(key)
         fields = json.loads(value)
         calls = tuple(ToolCall(*call) for call in fields.pop("tool_calls"))
@@ -108,7 +113,7 @@ class Store:
             now = int(time.time())
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
-                rows: Iterable[tuple[int, str]] = ((now, key) for key in self._stale)
+                rows = ((now, key) for key in self._stale)
                 self._db.executemany("UPDATE answers SET used = ? WHERE key = ?", rows)
 
     def totals(self) -> list[ModelTotals]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Protocol
 
-from registry.errors import MissingExtra, RegistryError
-from registry.models.credentials import missing_key
+from registry.errors import MissingExtra
+from registry.models.credentials import key_of, key_variables, missing_key
 from registry.models.faults import Fault, Kind
-from registry.models.providers import UNKNOWN, route_of
+from registry.models.providers import route_of
 from registry.models.types import Reply, Request
 from registry.settings import ModelSettings
 
@@ -24,29 +24,43 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-def check_usable(settings: ModelSettings) -> None:
-    """Refuse a model that this installation could never call."""
-    route = route_of(settings)
-    if route.provider == UNKNOWN:
-        raise RegistryError(
-            f"'{settings.name}' does not say which provider serves it. Write it as "
-            '"provider/model" (such as "openai/gpt-4o-mini" or "local/<hub id>"), '
-            f"or set base_url in [models.{settings.key}]."
-        )
-    extra, modules = _EXTRAS.get(route.transport, ("", ()))
+def check_installed(settings: ModelSettings, scheduler: str | None = None) -> None:
+    if scheduler:
+        if not find_spec("distributed"):
+            raise MissingExtra("dask", "--scheduler")
+        return
+    extra, modules = _EXTRAS.get(route_of(settings).transport, ("", ()))
     if not all(map(find_spec, modules)):
         raise MissingExtra(extra, f"The model '{settings.name}'")
 
 
-def open_transport(settings: ModelSettings, warn: Callable[[str], None]) -> Transport:
+def open_transport(
+    settings: ModelSettings, warn: Callable[[str], None], scheduler: str | None = None
+) -> Transport:
     """Each transport is slow to import, so none is until a request has to be sent."""
-    if sentence := missing_key(settings):
-        raise Fault(Kind.FATAL, "there is no key", sentence)
+    if scheduler:
+        from registry.models.cluster import ClusterTransport
+
+        return ClusterTransport(scheduler, settings, warn)
+    _check_key(settings)
     route = route_of(settings)
     if route.transport == "local":
         from registry.models.local.transport import LocalTransport
 
         return LocalTransport(route.model, warn)
+    if route.transport == "litellm":
+        from registry.models.through_litellm import LitellmTransport
+
+        return LitellmTransport(settings, route)
     from registry.models.direct import DirectTransport
 
     return DirectTransport(settings, route)
+
+
+def _check_key(settings: ModelSettings) -> None:
+    if sentence := missing_key(settings):
+        raise Fault(Kind.FATAL, "there is no key", sentence)
+    key = key_of(settings) or ""
+    if not (key.isascii() and key.isprintable()):
+        fix = f"Set {key_variables(settings)[0]} again."
+        raise Fault(Kind.FATAL, "the key holds a line break or a character beyond ASCII", fix)

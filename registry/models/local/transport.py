@@ -94,7 +94,7 @@ def _load(name: str, threads: int) -> Future[Engine]:
             loading.set_result(Engine(name, threads))
         except Exception as error:  # a publisher's files can be wrong in any way
             said = str(error) if isinstance(error, RegistryError | OSError) else repr(error)
-            loading.set_exception(Fault(Kind.FATAL, "it cannot be loaded", fix=said))
+            loading.set_exception(Fault(Kind.FATAL, "it cannot be loaded", said, sent=False))
 
     # A daemon, so that Ctrl-C does not wait for a download.
     threading.Thread(target=load, daemon=True).start()
