@@ -12,7 +12,7 @@ import pytest
 
 from registry.models.types import RunStopped
 from tests.support.pool import ask, cases, served
-from tests.support.project import environment, settings
+from tests.support.project import environment
 
 distributed = pytest.importorskip("distributed")
 
