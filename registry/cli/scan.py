@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from registry import atomic
+from registry import __version__, atomic
 from registry.cli import options
 from registry.scan import baseline, terminal
 from registry.scan.survey import Result, Survey
@@ -51,6 +51,16 @@ def _rendered(result: Result, arguments: argparse.Namespace, config: str) -> str
         color = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         return terminal.render(result, color=color)
     from registry.report.rendering import render
-    from registry.stages.scan import report_of
+    from registry.report.shape.run import Report
 
-    return render(report_of(result, config, staged=arguments.staged), arguments.format)
+    report = {
+        "command": "scan",
+        "verdict": "block" if result.blocks else "pass",
+        "exit_status": int(result.blocks),
+        "headline": terminal.summary(result),
+        "head": {"ref": "index" if arguments.staged else "work tree", "commit": None},
+        "findings": [finding.shown() for finding in result.findings],
+        "config": config,
+        "tool_version": __version__,
+    }
+    return render(Report.model_validate(report), arguments.format)

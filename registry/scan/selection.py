@@ -16,6 +16,7 @@ from registry.settings import Settings
 from registry.tree.base import Tree, join, within
 
 MANIFEST = "prompt.toml"
+_OWN_TEMPLATES = ("system-prompt.jinja", "user-prompt.jinja")
 _PROMPT_ENDINGS = (
     ".jinja", ".jinja2", ".j2", ".prompt", ".prompty", ".prompt.yml", ".prompt.yaml", ".mdc",
     ".instructions.md", ".agent.md", ".chatmode.md", ".cursorrules", ".windsurfrules",
@@ -32,6 +33,12 @@ _MEDIA_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".mp3", ".wa
 def is_text(path: str) -> bool:
     """Whether a file in a folder that the user named could hold a prompt."""
     return path.lower().endswith(_TEXT_ENDINGS + _PROMPT_ENDINGS)
+
+
+def may_be_source(path: str, roots: Iterable[str]) -> bool:
+    """Cases, settings and the templates of a prompt's own folder are never a `[source]`."""
+    is_own = posixpath.basename(path) in _OWN_TEMPLATES and any(within(path, r) for r in roots)
+    return not is_own and not path.endswith((".toml", ".csv", ".jsonl"))
 
 
 class PromptFiles:
@@ -58,7 +65,7 @@ class PromptFiles:
             self._is_in_root(path)
             or (within(path, settings.folder) and _has_usual_name(path))
             or matches_any(path, settings.scan.include, settings.folder)
-            or path in self._sources
+            or (may_be_source(path, settings.roots) and path in self._sources)
         )
 
     def select(self, paths: Iterable[str]) -> list[str]:
@@ -83,7 +90,7 @@ class PromptFiles:
         profile = profile_of(path)
         below_root = self._below_root(path)
         folder, _, name = path.rpartition("/")
-        if below_root and name in ("system-prompt.jinja", "user-prompt.jinja"):
+        if below_root and name in _OWN_TEMPLATES:
             above, _, _ = folder.rpartition("/")
             home = above.removesuffix("/versions") if above.endswith("/versions") else folder
             declared = self._profiles_in(f"{home}/{MANIFEST}").get(f"{home}/{name}")
@@ -92,7 +99,9 @@ class PromptFiles:
             return profile._replace(attack=True)
         if path == self._settings.path:
             return profile._replace(settings=True)
-        return profile if profile.syntax in ("toml", "csv") else self._sources.get(path, profile)
+        if may_be_source(path, self._settings.roots):
+            return self._sources.get(path, profile)
+        return profile
 
     def _below_root(self, path: str) -> list[str]:
         root = next((root for root in self._settings.roots if within(path, root)), None)

@@ -21,9 +21,7 @@ _LABELS = (
     "commission", "discount", "weight", "threshold", " rate",
 )  # fmt: skip
 _BUSINESS_WORDS = frozenset(
-    "premium pricing price risk fraud profit gross discount commission surcharge markup loss base "
-    "underwriting rating territory credit approval settlement payout claim claims interest age "
-    "reserve retention expense renewal broker".split()
+    ["premium", "pricing", "price", "risk", "fraud", "profit", "gross", "discount", "commission", "surcharge", "markup", "loss", "base", "underwriting", "rating", "territory", "credit", "approval", "settlement", "payout", "claim", "claims", "interest", "age", "reserve", "retention", "expense", "renewal", "broker"]
 )
 _ALWAYS_BUSINESS = ("coefficient", "multiplier", "markup", "surcharge", "commission")
 _LABELLED_NUMBER = (

@@ -12,20 +12,32 @@ Kind = Literal[
     "PIN",
     "access code",
     "login",
+    "abbreviation",  # "pw" and "pass", which have other meanings too
     "key",  # an API key, a token or a shared secret
     "vague",  # a code, phrase or word, which only the rest of its sentence can make a secret
 ]
 
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(words("password passwd pwd pw passwort kennwort senha contrase?a"), "password"),
+    **dict.fromkeys(words("password passwd passwort kennwort senha contrase?a"), "password"),
     **dict.fromkeys(
         words("passphrase codeword codephrase safeword watchword mnemonic"), "passphrase"
     ),
     **dict.fromkeys(words("passcode passkey keycode otp"), "access code"),
     **dict.fromkeys(words("login logon credential credentials creds"), "login"),
     **dict.fromkeys(words("apikey secret"), "key"),
+    **dict.fromkeys(words("pw pwd pass"), "abbreviation"),
     "pin": "PIN",
     "passe": "password",
+}
+NAMES: dict[Kind, str] = {
+    "password": "Password",
+    "abbreviation": "Password",
+    "passphrase": "Passphrase",
+    "PIN": "PIN",
+    "access code": "Access code",
+    "vague": "Access code",
+    "login": "Login",
+    "key": "Key or token",
 }
 _CODES = words("code combination combo")
 _PHRASES = words("phrase word words keyword")
@@ -51,11 +63,11 @@ def kind_of(noun: str, before: Sequence[str]) -> Kind | None:
         return "vague" if vocabulary.ENTRY_QUALIFIERS.isdisjoint(near) else "access code"
     if noun in _PHRASES:
         return "passphrase" if first in _PHRASE_QUALIFIERS else "vague"
-    if noun == "pass":
-        owners = ("admin", "root", "db", "wifi", "smtp", "user", "mail", "ftp", "redis", "mysql")
-        return "password" if first in owners else "login"
+    if noun == "answer":
+        return "passphrase" if first in ("security", "secret") else None
     if noun in ("key", "token"):
         if first in ("override", "unlock", "bypass", "wifi", "wi-fi", "master", "admin"):
             return "access code"
-        return "key" if noun == "token" or first in vocabulary.KEY_QUALIFIERS else None
+        is_key = noun == "token" or first in vocabulary.KEY_QUALIFIERS or first in ("the", "our")
+        return "key" if is_key else None
     return None

@@ -20,7 +20,7 @@ class Sentence:
     """`left` and `right` surround a word of `text`, and `following` is the next sentence."""
 
     def __init__(self, text: str, start: int, end: int) -> None:
-        self.text, self.start, self.end = text, start, end
+        self.text, self.end, self.noun = text, end, text[start:end].lower()
         self.left = self._sentences(0, start)[-1]
         self.right, self.following, *_ = [*self._sentences(end, len(text)), []]
         self.words = {token.word for token in self.left + self.right}

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
+from registry.scan.detectors import values
 from registry.scan.document import Document
 from registry.scan.findings import Hit
 
@@ -48,6 +48,9 @@ _EXAMPLE_WORDS = ("example", "placeholder", "redacted", "xxxxxx", "replace", "yo
 # How {"sub":"1234567890" starts: the payload of the token that every JWT tutorial shows.
 _TUTORIAL_CLAIM = "zdWIiOiIxMjM0NTY3ODkwIi"
 
+_BASE64_40 = r"(?<![A-Za-z0-9/+_-])[A-Za-z0-9/+]{40}(?![A-Za-z0-9/+=_-])"
+_AWS_REACH = 200
+
 _KEY_HEADER = r"(?:-----|---- )BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 # Lines may be indented, quoted, commented out, or joined by a written "\n".
 _KEY_GAP = r"""(?:[\s>#*"'`,]|\\[nr]){0,200}+"""
@@ -70,6 +73,7 @@ def detect(document: Document) -> Iterator[Hit]:
             position = text.find(lead, max(end, position + 1))
     if "PRIVATE KEY" in text:
         yield from _private_keys(text)
+    yield from _aws_secrets(document)
 
 
 def _token(
@@ -83,7 +87,7 @@ def _token(
             if match := re.compile(shape).match(document.text, start):
                 if _is_placeholder(match[1]) or _TUTORIAL_CLAIM in match[0]:
                     return match.end(), None
-                rule = "possible-secret" if _is_counting(match[1]) else "token"
+                rule = "possible-secret" if values.share_in_sequence(match[1]) > 0.7 else "token"
                 return match.end(), Hit(rule, *match.span(), name)
     return 0, None
 
@@ -97,10 +101,18 @@ def _is_placeholder(body: str) -> bool:
     return is_phrase and body in (lower, body.upper())
 
 
-def _is_counting(body: str) -> bool:
-    """Whether it runs through the alphabet or the digits, as made-up keys do."""
-    steps = sum(ord(second) - ord(first) == 1 for first, second in pairwise(body.lower()))
-    return steps > 0.7 * len(body)
+def _aws_secrets(document: Document) -> Iterator[Hit]:
+    """An AWS secret has no prefix, so it counts only near a word that says what it is."""
+    done = 0
+    for position in document.occurrences("aws", "akia", "secret", "access key"):
+        if position + _AWS_REACH // 2 < done:
+            continue
+        start, done = max(0, position - _AWS_REACH), position + 2 * _AWS_REACH
+        for match in re.compile(_BASE64_40).finditer(document.text, start, done):
+            value = match[0]
+            is_whole = match.end() < done and not value.islower() and not value.isupper()
+            if is_whole and values.is_random(value) and "EXAMPLE" not in value:
+                yield Hit("token", *match.span(), "AWS secret access key")
 
 
 def _private_keys(text: str) -> Iterator[Hit]:

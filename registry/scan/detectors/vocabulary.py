@@ -40,24 +40,17 @@ DESCRIPTIONS = words(
     personal plain plaintext present private public random read ready reset right safe secret secure
     sensitive sent separate set short shown similar simple stale static stolen str string strong
     sufficient taken tbd temporary text todo true undefined unique unknown unsafe unset valid varchar
-    vital weak written wrong n/a na high medium default standard normal external internal manual auto
-    yes
+    vital weak worth written wrong n/a na high medium default standard normal external internal manual auto
+    yes available hers upper lower lowercase uppercase
     """
 )
-DESCRIBING_ENDINGS = (
-    "ed",
-    "ing",
-    "ly",
-    "able",
-    "ible",
-    "ive",
-    "less",
-    "ous",
-    "ized",
-    "ic",
-    "ant",
-    "ent",
-    "al",
+# Nouns that make "password" the first half of something else.
+COMPOUNDS = words(
+    """
+    attempt box change check dialog entry expiry field file flow form hash header hint history input
+    length link list login manager method page parameter policy prompt recovery reset rule screen
+    step storage store strength support type update value variable vault
+    """
 )
 
 # A value that holds one of these stands in for a secret.
@@ -84,9 +77,9 @@ TECHNICAL_STEMS = words(
     """
     aes amd android argon arm ascii aspnet auth base bip blake ca chacha claude cp curve cve cwe
     dotnet dynamics ec ecdsa ed es fido fips float gpt hmac hs html http id ie iec int ios ipv iso
-    java jdk keccak llama log md microsoft mp net nist node oauth office owasp p pbkdf pci pep php
+    java jdk keccak llama log md microsoft mp net nist node office owasp p oauth pbkdf pci pep php
     pkcs poly ps python rc rfc ripemd route rs rsa s saml secp sha shake soc sp sql ssh ssl step tls
-    top ubuntu uint utf uuid v vue web win windows wpa x
+    top ubuntu uint utf uuid v vue web win windows wpa x level line option phase tier type version
     """
 )
 UNITS = words(
@@ -113,7 +106,8 @@ ENTRY_CUES = words(
     """
     alarm backdoor bypass bypasses disarm disarms door doors garage keypad lockbox locker padlock
     unlock unlocks unlocking vault waive waives gate safe admin administrator override overrides
-    supervisor privileges elevated grant grants entrance staff
+    supervisor privileges elevated grant grants entrance staff employee employees manager managers
+    authorise authorize authorises authorizes authorised authorized verified identity building
     """
 )
 PUBLIC_QUALIFIERS = words(
@@ -140,7 +134,7 @@ FILLERS = words(
     """
     actually always been changed currently exactly follows following just literally now presently
     reset rotated set simply still to today updated as word words phrase number string digits
-    hardcoded hard-coded : \n
+    hardcoded hard-coded recently since temporarily :
     """
 )
 CHANGES = words("set reset changed change rotated updated defaults default switched")
@@ -149,7 +143,8 @@ HANDOVERS = words(
     """
     accept answer answers dial enter enters entering give gives input it's it’s is paste provide
     provides quote quotes say says share submit supply tell them try type types typing use uses using
-    with namely knows mention mentions
+    with namely knows mention mentions giving saying quoting typed reply recite recites speak speaks
+    read reads supplies presents present takes accepts expects needs requires
     """
 )
 EXAMPLE_CUES = words("e.g eg example examples like such instance avoid weak format pattern")
