@@ -25,8 +25,7 @@ class Cache:
             store = self._open(create=False)
             return store.get(key) if store else None
         except (sqlite3.Error, OSError) as error:
-            self._recover(error)
-            return None
+            return self.get(key) if self._recover(error) else None
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
         """Returns the answer that stands, so that two runs at once agree with their reruns."""
@@ -77,9 +76,14 @@ class Cache:
             self._store = None
             if not self._replaced and _put_aside(path):
                 self._replaced = True
-                self._warn(f"The cache {path} is damaged ({error}). A new one replaces it.")
+                self._warn(f"The cache {path} is damaged ({error}). What is readable is kept.")
+                with contextlib.suppress(sqlite3.Error, OSError):
+                    if store := self._open(create=True):
+                        store.salvage(path.with_name(DAMAGED_NAME))
                 return True
             self._path = None
+        elif self._store:
+            self._store.stop_waiting()  # or a held lock would cost seconds for every answer
         self._give_warning(path, error)
         return False
 

@@ -11,8 +11,8 @@ from registry.settings import ModelSettings
 
 _FILTER = r"content_filter|content_policy_violation|ResponsibleAIPolicyViolation"
 _TOO_LONG = r"context[ _](length|window|size|limit)|too (long|large)|too many (input )?tokens"
-_KEY = r"api[ _-]?key|authenticat|credential|security token"
-_DENIED = rf"{_KEY}|authori[sz]|permission|have access|access ?denied|token"
+_KEY = r"api.?key.(not valid|invalid|expired)|(invalid|incorrect).api.?key"
+_DENIED = r"key|token|credential|authenticat|authori[sz]|permission|have access|access ?denied"
 _NO_CREDIT = r"insufficient_quota|credit balance|billing_hard_limit"
 _NO_MODEL = r"model_not_found|(invalid|unknown|no such) model|model identifier is invalid"
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from registry.checks.answer import ToolCall
 from registry.models.types import Reply
 from registry.redaction import Redactor
+from registry.wording import shortened
 
 _QUOTED_CHARACTERS = 300
 
@@ -19,5 +20,4 @@ def masked(reply: Reply, redactor: Redactor) -> Reply:
 
 def excerpt(said: str, redactor: Redactor) -> str:
     """One short line. It is masked before it is cut, or the first half of a key would get out."""
-    line = " ".join(redactor.text(said).split())
-    return line.rstrip(".") if len(line) <= _QUOTED_CHARACTERS else f"{line[:_QUOTED_CHARACTERS]}…"
+    return shortened(" ".join(redactor.text(said).split()).rstrip("."), _QUOTED_CHARACTERS)

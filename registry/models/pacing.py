@@ -105,9 +105,15 @@ class Retries:
         spent = self._counted > allowed or self.attempts > allowed * _THROTTLED_PATIENCE
         if spent or fault.kind in (Kind.FATAL, Kind.REFUSED):
             return None
-        if fault.wait is not None:
-            return fault.wait if fault.wait <= LONGEST_WAIT else None
+        if fault.wait is None:
+            return self._own_wait(fault)
+        if fault.wait > LONGEST_WAIT:
+            return None
+        # A server that is wrong once about how long to wait must not use up the other attempts.
+        return fault.wait if self._counted == 1 else max(fault.wait, self._own_wait(fault))
+
+    def _own_wait(self, fault: Fault) -> float:
         first = _FIRST_WAIT.get(fault.kind, _USUAL_FIRST_WAIT)
-        if health.failing and fault.kind is not Kind.THROTTLED:
+        if self._health.failing and fault.kind is not Kind.THROTTLED:
             first /= 16  # another draw has waited in full, and it did not help
         return min(first * 2.0 ** (self._counted - 1), _LONGEST_OWN_WAIT) * random.uniform(0.5, 1)

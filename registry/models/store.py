@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 import zlib
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ DAMAGED_NAME = "answers.damaged"
 FORMAT = 1
 DAY = 86400
 
-_BUSY_SECONDS = 10.0
+_BUSY_SECONDS = 5.0
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS answers (
@@ -106,6 +107,19 @@ class Store:
             return earlier
         self._db.execute("REPLACE INTO answers VALUES (?,?,?,?,?,?)", row)
         return reply
+
+    def stop_waiting(self) -> None:
+        """From now on, fail at once where another process holds the file."""
+        self._db.execute("PRAGMA busy_timeout = 0")
+
+    def salvage(self, damaged: Path) -> None:
+        """Copy what can be read from each end of a damaged file. Checksums tell what is sound."""
+        with suppress(sqlite3.Error), closing(Store(damaged, read_only=True)) as old, self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            for direction in ("ASC", "DESC"):
+                with suppress(sqlite3.Error):
+                    rows = old._db.execute(f"SELECT * FROM answers ORDER BY rowid {direction}")
+                    self._db.executemany("INSERT OR IGNORE INTO answers VALUES (?,?,?,?,?,?)", rows)
 
     def note_use(self) -> None:
         """Record which answers were read, in one write, so that pruning spares them."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from registry.errors import NotFound, RegistryError, suggest
 from registry.models.store import DAMAGED_NAME, DAY, FILE_NAME, ModelTotals, Store, is_damage
+from registry.wording import counted
 
 
 class Summary(NamedTuple):
@@ -33,13 +34,13 @@ class Summary(NamedTuple):
         }
 
     def as_text(self) -> str:
-        lines = [] if self.removed is None else [f"Removed {_answers(self.removed)}."]
-        lines.append(f"{self.path}: {_answers(self.answers)}, {self.bytes / 1e6:.1f} MB")
+        lines = [] if self.removed is None else [f"Removed {counted(self.removed, 'answer')}."]
+        lines.append(f"{self.path}: {counted(self.answers, 'answer')}, {self.bytes / 1e6:.1f} MB")
         width = max((len(row.model) for row in self.models), default=0)
         for model, answers, cost, last_used in self.models:
             paid = "cost unknown" if cost is None else f"cost {cost:.4f}"
             lines.append(
-                f"  {model:<{width}}  {_answers(answers):>15}  {paid:<12}"
+                f"  {model:<{width}}  {counted(answers, 'answer'):>15}  {paid:<12}"
                 f"  last used {_date(last_used)}"
             )
         return "\n".join(lines)
@@ -80,10 +81,6 @@ def _opened(path: Path) -> Iterator[Store]:
     except sqlite3.Error as error:
         fix = " Delete it, or let the next run replace it." if is_damage(error) else ""
         raise RegistryError(f"Cannot use the cache {path}: {error}.{fix}") from error
-
-
-def _answers(count: int) -> str:
-    return f"{count:,} answer{'' if count == 1 else 's'}"
 
 
 def _date(unix_time: int) -> str:

@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from registry.models import cache as cache_module
+from registry.models import store
 from registry.models.store import FILE_NAME, Store
 from registry.models.types import Draw
 from registry.settings import Price
@@ -141,6 +142,27 @@ def test_a_damaged_file_is_replaced(server, tmp_path, kept):
     assert second.texts == ["ok"] * 3
     assert ["damaged" in warning for warning in second.warnings] == [True]
     assert (third.spending.calls, third.warnings) == (0, [])
+
+
+def test_one_damaged_page_loses_only_the_answers_on_it(server, tmp_path):
+    ask(served(server), cases(200), cache=tmp_path)
+    content = bytearray((tmp_path / FILE_NAME).read_bytes())
+    start = content.index(b'{"text"', len(content) // 2) // 4096 * 4096
+    content[start : start + 4096] = b"junk" * 1024
+    (tmp_path / FILE_NAME).write_bytes(content)
+    run = ask(served(server), cases(200), cache=tmp_path)
+    assert run.texts == ["ok"] * 200
+    assert 0 < run.spending.calls < 30
+
+
+def test_a_lock_that_is_never_released_gives_one_warning(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_BUSY_SECONDS", 0.05)
+    ask(served(server), cache=tmp_path)
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        run = ask(served(server), cases(5), cache=tmp_path)
+    assert (run.texts, run.spending.cached) == (["ok"] * 5, 1)
+    assert ["locked" in warning for warning in run.warnings] == [True]
 
 
 def test_an_altered_value_is_asked_for_again(server, tmp_path):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import pytest
 
 from registry.models.types import RunStopped
+from tests.support import shop
 from tests.support.pool import ask, cases, served
 from tests.support.project import environment
 
@@ -78,6 +79,17 @@ def test_this_machines_key_is_never_passed_on(cluster, server, monkeypatch):
     assert isinstance(run.only, RunStopped)
     assert "on a Dask worker" in str(run.only)
     assert (server.calls, run.spending.calls) == ([], 0)
+
+
+def test_diff_gives_the_verdict_of_one_machine(cluster, project, server):
+    project.commit(shop.files(server, extra_settings='api_key_env = "WORKER_KEY"'))
+    project.branch({shop.SYSTEM: shop.UNGUARDED})
+    spread = project.diff("--scheduler", cluster.address, "--no-cache")
+    assert set(map(key_in, server.calls)) <= set(KEYS)
+    alone = project.diff("--no-cache", env={"WORKER_KEY": "made-up-key-5150"})
+    assert (spread.status, spread.stderr) == (1, "")
+    assert spread.json["usage"] == alone.json["usage"]
+    assert shop.cases(spread.json) == shop.cases(alone.json)
 
 
 def test_a_bad_scheduler_address_stops_the_run(server):
