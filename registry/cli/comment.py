@@ -1,21 +1,19 @@
-"""registry comment"""
-
 import argparse
 import os
 from pathlib import Path
 
 from registry.cli import options
+from registry.forges.environment import Flags
+from registry.forges.forge import FORGES
+from registry.forges.posting import publish
+from registry.report.stored import load_run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "runs", nargs="+", type=Path, metavar="RUN.json", help="a saved run, or all its shards"
     )
-    parser.add_argument(
-        "--forge",
-        choices=("github", "gitea", "forgejo", "gitlab"),
-        help="(default: the one whose CI this is)",
-    )
+    parser.add_argument("--forge", choices=list(FORGES), help="(default: the one whose CI this is)")
     parser.add_argument("--api-url", metavar="URL", help="such as https://HOST/api/v1")
     parser.add_argument("--repo", metavar="OWNER/NAME", help="on GitLab, a project's path or id")
     parser.add_argument(
@@ -30,10 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from registry.forges.environment import Flags
-    from registry.forges.posting import publish
-    from registry.report.stored import load_run
-
     flags = Flags(arguments.forge, arguments.api_url, arguments.repo, arguments.pr)
     outcome = publish(load_run(arguments.runs), flags, os.environ, if_changed=arguments.if_changed)
     if outcome.is_warning:

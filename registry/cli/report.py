@@ -1,11 +1,9 @@
-"""registry report"""
-
 import argparse
-import os
-import sys
 from pathlib import Path
 
 from registry.cli import options
+from registry.report.rendering import render
+from registry.report.stored import load_run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from registry.report.rendering import render
-    from registry.report.stored import load_run
-
     report = load_run(arguments.runs)
-    color = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    options.write(render(report, arguments.format, color=color), arguments.output)
+    options.write(render(report, arguments.format, **options.terminal_style(arguments)), arguments.output)
     return report.exit_status

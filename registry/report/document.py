@@ -16,7 +16,7 @@ Groups = dict[Group, list[Entry]]
 
 def comment_blocks(report: Report, room: Room) -> list[Block]:
     """What needs attention is in the open, and the rest is in one fold."""
-    groups = cases.grouped(report, report.prompts)
+    groups = cases.grouped(report)
     notes = [finding for finding in report.findings if finding.severity == "note"]
     serious = [finding for finding in report.findings if finding.severity != "note"]
     # Without a change to describe, a stage's own section is what was asked for.
@@ -42,7 +42,7 @@ def comment_blocks(report: Report, room: Room) -> list[Block]:
 def terminal_blocks(report: Report) -> list[Block]:
     """A terminal has no folds, and its reader has not seen the diff: that comes first."""
     room = _TERMINAL
-    groups = cases.grouped(report, report.prompts)
+    groups = cases.grouped(report)
     trouble = _trouble(report, groups, room)
     made = [
         *_opening(report, room),

@@ -28,7 +28,7 @@ class _Test(NamedTuple):
 
 def to_junit(report: Report) -> str:
     suites = [
-        (_suite_name(report, prompt, suite), list(_cases(report, prompt, suite)))
+        (_suite_name(report, prompt, suite), list(_cases(prompt, suite)))
         for prompt in report.prompts
         for suite in prompt.suites
     ]
@@ -57,14 +57,14 @@ def _suite_name(report: Report, prompt: PromptReport, suite: SuiteReport) -> str
     )
 
 
-def _cases(report: Report, prompt: PromptReport, suite: SuiteReport) -> Iterator[_Test]:
+def _cases(prompt: PromptReport, suite: SuiteReport) -> Iterator[_Test]:
     for case in suite.cases:
         if case.status in ("passing", "fixed") and not case.blocks:
             yield _Test(case.id, path=case.path)
             continue
         entry = Entry(prompt, suite, case)
         excused: Outcome = "error" if case.status == "error" else "skipped"
-        outcome = "failure" if cases.holds_back(report, entry) else excused
+        outcome = "failure" if case.blocks else excused
         yield _Test(case.id, outcome, cases.sentence(entry), _evidence(entry), case.path)
     if suite.dropped:
         message = f"The suite passes less often: {fractions(suite.base, suite.head)}."
@@ -76,7 +76,7 @@ def _evidence(entry: Entry) -> str:
     lines = [f"Input: {case.input}"] if case.input else []
     for side in ("base", "head"):
         if sample := cases.shown_sample(case, side):
-            lines.append(f"{side.capitalize()}: {sample.error or sample.answer}")
+            lines.append(f"{side.capitalize()}: {sample.answer or sample.error or ''}")
     if found := case.cause:
         lines += [f"Cause: {found.path}:{found.line}. {cause.evidence(found)}"]
         lines += [cause.edit_lines(found)]

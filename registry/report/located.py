@@ -32,10 +32,10 @@ def remarks(report: Report) -> list[Remark]:
 
 
 def _cases(report: Report) -> Iterator[Remark]:
-    for entry in cases.grouped(report, report.prompts)["broken"]:
+    for entry in cases.grouped(report)["broken"]:
         case = entry.case
         rule = "regression" if case.status == "regressed" else "failed-case"
-        severity: Severity = "error" if cases.holds_back(report, entry) else "warning"
+        severity: Severity = "error" if case.blocks else "warning"
         message = cases.sentence(entry)
         places = [(case.path or entry.prompt.path or report.config, case.line)]
         if case.cause:

@@ -4,7 +4,6 @@ import io
 import re
 import shutil
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import assert_never
 
 from rich.console import Console
@@ -49,8 +48,8 @@ def to_terminal(blocks: Sequence[Block], *, color: bool, width: int | None) -> s
 
 def _lines(blocks: Sequence[Block], width: int) -> list[Styled]:
     lines: list[Styled] = []
-    for before, block in pairwise([None, *blocks]):
-        if before is not None and _starts_apart(before, block):
+    for index, block in enumerate(blocks):
+        if index and _starts_apart(blocks[index - 1], block):
             lines.append(Styled())
         lines += _block(block, width)
     return lines

@@ -44,7 +44,7 @@ class _Section(NamedTuple):
 
 def to_html(report: Report) -> str:
     script = _asset("page.js")
-    sections = [_section(report, prompt) for prompt in summary.worst_first(report.prompts)]
+    sections = [_section(prompt) for prompt in summary.worst_first(report.prompts)]
     statuses = Counter(row.status for section in sections for row in section.rows)
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -70,7 +70,7 @@ def to_html(report: Report) -> str:
     return f"{page}\n"
 
 
-def _section(report: Report, prompt: PromptReport) -> _Section:
+def _section(prompt: PromptReport) -> _Section:
     entries = [Entry(prompt, suite, case) for suite in prompt.suites for case in suite.cases]
     entries.sort(key=lambda entry: _rank(entry.case))
     rows = [
@@ -79,7 +79,7 @@ def _section(report: Report, prompt: PromptReport) -> _Section:
             entry.case.status,
             wording.fractions(entry.case.base, entry.case.head),
             _body(entry.case),
-            index < _OPEN_AT_FIRST and cases.group_of(report, entry.case) == "broken",
+            index < _OPEN_AT_FIRST and cases.group_of(entry.case) == "broken",
         )
         for index, entry in enumerate(entries[:_CASES_OF_A_PROMPT])
     ]

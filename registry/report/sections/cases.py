@@ -1,7 +1,7 @@
 """Cases: what broke, what got no answer, what is unconfirmed, and the rest."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
@@ -39,12 +39,6 @@ class Entry(NamedTuple):
         return self.case.id if self.case.id.startswith(prefix) else prefix + self.case.id
 
 
-def holds_back(report: Report, entry: Entry) -> bool:
-    """Whether this case is a ground for a failed check, rather than a break that is excused."""
-    unexcused = entry.prompt.verdict == entry.suite.verdict == "block" and not entry.case.note
-    return entry.case.blocks or (unexcused and group_of(report, entry.case) == "broken")
-
-
 def sentence(entry: Entry) -> str:
     """A case's result in plain text, for formats that have one line for it."""
     case = entry.case
@@ -56,26 +50,26 @@ def sentence(entry: Entry) -> str:
     return f"{said} Failed: {what_failed(sample)}" if sample and sample.failed_checks else said
 
 
-def group_of(report: Report, case: CaseReport) -> Group:
+def group_of(case: CaseReport) -> Group:
     if case.blocks or case.status == "regressed":
         return "broken"
     if case.status == "error":
         return "unanswered"
     if case.status == "suspect":
         return "unconfirmed"
-    if report.command != "diff" and case.status in ("failing", "flaky") and not case.note:
+    if case.base is None and case.status in ("failing", "flaky") and not case.note:
         return "broken"
     return "passing" if case.status == "passing" else "other"
 
 
-def grouped(report: Report, prompts: Iterable[PromptReport]) -> dict[Group, list[Entry]]:
+def grouped(report: Report) -> dict[Group, list[Entry]]:
     """Passing cases are left out, but for the few that come with answers."""
     groups: dict[Group, list[Entry]] = defaultdict(list)
-    for prompt in prompts:
+    for prompt in report.prompts:
         for suite in prompt.suites:
             for case in suite.cases:
                 if case.status != "passing" or case.samples or case.blocks:
-                    groups[group_of(report, case)].append(Entry(prompt, suite, case))
+                    groups[group_of(case)].append(Entry(prompt, suite, case))
     groups["broken"].sort(key=lambda entry: (not entry.case.blocks, entry.case.cause is None))
     return groups
 
@@ -83,7 +77,7 @@ def grouped(report: Report, prompts: Iterable[PromptReport]) -> dict[Group, list
 def in_full(entries: Sequence[Entry], room: Room, noun: str) -> list[Block]:
     """The first cases with their answers and causes, and the others a line each."""
     made: list[Block] = []
-    shown: set[tuple[object, ...]] = set()
+    shown: set[str] = set()
     for entry in entries[: room.cases]:
         made += [Heading(title(entry, room)), *body(entry.case, room, shown)]
     if made and len(entries) > room.cases:
@@ -110,7 +104,7 @@ def prompt_name(prompt: PromptReport, room: Room) -> tuple[str | Span, ...]:
     return (name, f" {room.clip(versions(prompt))}") if versions(prompt) else (name,)
 
 
-def body(case: CaseReport, room: Room, shown: set[tuple[object, ...]]) -> list[Block]:
+def body(case: CaseReport, room: Room, shown: set[str]) -> list[Block]:
     status = Span(f"{STATUSES[case.status].capitalize()}:", "strong")
     note = f" ({room.clip(case.note)})" if case.note else ""
     made: list[Block] = [Paragraph((status, f" {case_counts(case)}{note}."))]
@@ -137,7 +131,7 @@ def shown_sample(case: CaseReport, side: Side) -> Sample | None:
     should_fail = (side == "head") != (case.status == "fixed")
     return min(
         (sample for sample in case.samples if sample.side == side),
-        key=lambda sample: (sample.error is not None, bool(sample.failed_checks) != should_fail),
+        key=lambda sample: (not _answered(sample), bool(sample.failed_checks) != should_fail),
         default=None,
     )
 
@@ -187,7 +181,13 @@ def dropped_suites(report: Report, room: Room) -> list[Block]:
 
 
 def pane(sample: Sample, room: Room, *, sided: bool) -> Verbatim:
-    outcome = "no answer" if sample.error else "fails" if sample.failed_checks else "passes"
-    marks = ", cut off" if sample.cut_off else ""
-    label = f"{sample.side.capitalize() if sided else 'Answer'} ({outcome}{marks})"
-    return Verbatim(room.clip(sample.error or sample.answer.strip() or "(empty)"), label)
+    side = sample.side.capitalize() if sided else "Answer"
+    if not _answered(sample):
+        return Verbatim(room.clip(sample.error or ""), f"{side} (error)")
+    outcome = ("fails" if sample.failed_checks else "passes") + ", cut off" * sample.cut_off
+    return Verbatim(room.clip(sample.answer.strip() or "(empty)"), f"{side} ({outcome})")
+
+
+def _answered(sample: Sample) -> bool:
+    """A sample can carry the error of one draw beside the answer of another."""
+    return bool(sample.answer or sample.failed_checks) or sample.error is None

@@ -1,9 +1,11 @@
 """The edit that broke a case, with the evidence and the patch that undoes it."""
 
+from collections.abc import Sequence
+
 from registry.report.blocks import Block, Folded, Paragraph, Span, Verbatim, place
-from registry.report.sections.room import Room
+from registry.report.sections.room import Room, left_out
 from registry.report.sections.wording import passes
-from registry.report.shape.suites import CaseReport, Cause, Edit
+from registry.report.shape.suites import CaseReport, Cause, CauseSearch, Edit
 
 _LEADS = {
     "several": "Cause: several edits together.",
@@ -13,28 +15,40 @@ _LEADS = {
 }
 
 
-def blocks(case: CaseReport, room: Room, shown: set[tuple[object, ...]]) -> list[Block]:
-    """`shown` remembers edits, so that one which broke many cases is printed once."""
-    if cause := case.cause:
-        where = place(room.clip(cause.path, 2), cause.line)
-        key = (cause.path, cause.line, cause.removed, cause.added)
-        again = ", the same edit as above" if key in shown else ""
-        lead = Paragraph((Span("Cause:", "strong"), " ", where, f"{again}. {evidence(cause)}"))
-        shown.add(key)
-        return [lead] if again else [lead, *_lines(cause, room), *_patch(cause.patch, room)]
-    if (search := case.search) is None:
-        return []
-    undone = f" With the edits below undone: {passes(search.restored)}." if search.restored else ""
-    note = f" {room.clip(search.note)}{undone if search.edits else ''}"
-    key = tuple((edit.path, edit.line) for edit in search.edits)
-    if key and key in shown:
-        note = note.replace("edits below", "same edits as above")
-        return [Paragraph((Span(_LEADS[search.outcome], "strong"), note))]
+def blocks(case: CaseReport, room: Room, shown: set[str]) -> list[Block]:
+    """`shown` remembers edits, so that those which broke many cases are printed once."""
+    if case.cause:
+        return _one_edit(case.cause, room, _seen([case.cause], shown))
+    if case.search:
+        return _search(case.search, room, _seen(case.search.edits, shown))
+    return []
+
+
+def _seen(edits: Sequence[Edit], shown: set[str]) -> bool:
+    key = repr([(edit.path, edit.line, edit.removed, edit.added) for edit in edits])
+    seen = key in shown
     shown.add(key)
+    return seen
+
+
+def _one_edit(cause: Cause, room: Room, again: bool) -> list[Block]:
+    where = place(room.clip(cause.path, 2), cause.line)
+    same = ", the same edit as above" if again else ""
+    lead = Paragraph((Span("Cause:", "strong"), " ", where, f"{same}. {evidence(cause)}"))
+    return [lead] if again else [lead, *_lines(cause, room), *_patch(cause.patch, room)]
+
+
+def _search(search: CauseSearch, room: Room, again: bool) -> list[Block]:
+    note = f" {room.clip(search.note)}"
+    if search.edits and search.restored:
+        which = "same edits as above" if again else "edits below"
+        note += f" With the {which} undone: {passes(search.restored)}."
     made: list[Block] = [Paragraph((Span(_LEADS[search.outcome], "strong"), note))]
+    if again:
+        return made
     for edit in search.edits[: room.rows]:
         made += [Paragraph(place(room.clip(edit.path, 2), edit.line)), *_lines(edit, room)]
-    return [*made, *_patch(search.patch, room)]
+    return [*made, *left_out(len(search.edits) - room.rows, "edit"), *_patch(search.patch, room)]
 
 
 def evidence(cause: Cause) -> str:

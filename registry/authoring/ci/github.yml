@@ -1,0 +1,13 @@
+name: __NAME__
+on: [pull_request, merge_group]
+permissions:
+  contents: read
+  pull-requests: write
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+jobs:
+  __NAME__:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
