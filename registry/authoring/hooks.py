@@ -37,9 +37,7 @@ def install_hooks(root: Path, config: str = SETTINGS_FILE) -> list[str]:
             ]
         return [f"Kept the existing hook {shown}. To check commits, add to it: {_BY_HAND}"]
     if _is_shared(root):
-        return [
-            f"Other repositories share {folder}, so no hook was put there. Yours can run: {_BY_HAND}"
-        ]
+        return [f"Other repositories share {folder}, so no hook was put there. Add: {_BY_HAND}"]
     atomic.write(hook, shim, executable=True)
     _remember(root, config)
     return [f"Installed the commit hook: {shown}"]

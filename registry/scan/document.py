@@ -10,12 +10,12 @@ from registry.scan.profiles import Profile
 
 _ESCAPE = r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u\w{4}|U\w{8}|.)"
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"?'
+_LONG_QUOTED = r'"{3}(?:[^"\\]|\\.|"(?!""))*+"{0,3}'
 _YAML_STRING = rf"(?:: |- )({_QUOTED})"
 # Group 1 is a stretch in which escapes count. The other branches step over those where none do.
 _ESCAPING_STRINGS = {
     "json": r"(?s)(.+)",
-    "toml": rf"""(?s)'''.*?(?:'''|\Z)|'[^'\n]*+'?|#[^\n]*+|("{{3}}(?:[^"\\]|\\.|"(?!""))*+"{{0,3}}"""
-    rf"|{_QUOTED})",
+    "toml": rf"""(?s)'''.*?(?:'''|\Z)|'[^'\n]*+'?|#[^\n]*+|({_LONG_QUOTED}|{_QUOTED})""",
     "yaml": _YAML_STRING,
     "github-models": _YAML_STRING,
 }
@@ -48,7 +48,7 @@ class Document:
         return sorted(found)
 
     def matches(self, pattern: str, *leads: str) -> Iterator[re.Match[str]]:
-        """Matches in `lower` that start with one of the leads, which spares most files the regex."""
+        """Matches in `lower` that start with a lead. Without one, nothing is even compiled."""
         done = 0
         for position in self.occurrences(*leads):
             if position >= done and (match := re.compile(pattern).match(self.lower, position)):

@@ -76,7 +76,7 @@ def scan_text(
 def scan_bytes(
     data: bytes, path: str, *, policy: Policy = _DEFAULT_POLICY, profile: Profile | None = None
 ) -> list[Finding]:
-    """Scan a file as it was saved. One that does not decode is reported, and searched as it can be."""
+    """Scan a saved file. One that does not decode is reported, and still searched for secrets."""
     try:
         return scan_text(decode(data, path), path, policy=policy, profile=profile)
     except InvalidFiles as error:

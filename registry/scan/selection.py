@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from registry import tomlfile
-from registry.errors import InvalidFiles
+from registry.errors import InvalidFiles, invalid
 from registry.globs import matches_any
 from registry.scan.engine import scan_bytes, unreadable
 from registry.scan.findings import Finding
@@ -80,6 +80,8 @@ class PromptFiles:
         """A file's findings. A path that the tree lacks has none."""
         try:
             data = self.tree.read(path)
+            if data is None and self.tree.real_path(path) != path and not self.tree.is_folder(path):
+                raise invalid(path, None, "this symbolic link leads nowhere", "Repair it.")
         except InvalidFiles as error:
             return unreadable(error.problems[0]._replace(path=path), self._policy)
         if data is None:

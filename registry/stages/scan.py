@@ -1,19 +1,19 @@
 """The scan stage of `diff`: what the change brings in, at its head or anywhere in its history."""
 
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from registry.report.shape.common import Excuse
 from registry.report.shape.common import Finding as ReportedFinding
-from registry.scan import baseline
+from registry.scan import baseline, find_secrets
 from registry.scan.changes import introduced
 from registry.scan.findings import Finding
 from registry.scan.policy import load_policy
 from registry.scan.selection import MANIFEST, PromptFiles, may_be_source
 from registry.stages.contract import History, ScanOutcome, Scope
 from registry.tree.base import Tree
+from registry.tree.plumbing import nul_separated
 
 _IN_HISTORY = "Revoke it. Deleting it left it in the branch's history: rewrite that, or squash."
 _MOST_NAMES_TO_SEARCH = 500
@@ -39,17 +39,18 @@ def scan_change(scope: Scope) -> ScanOutcome:
     after = _scan(head, sorted({*were_prompts, *head.select(touched)}))
 
     new = baseline.without_known(introduced(before, _not_allowed(after)), known)
+    at_the_ends = {finding.subject for finding in before + after if finding.is_secret}
     outcome = ScanOutcome(
         findings=[_reported(finding) for finding in new],
         excuses=[_excuse(finding) for finding in introduced(_allowed(before), _allowed(after))],
         tainted_paths={f.path for f in new if f.is_secret and f.severity == "error"},
-        secrets={finding.subject for finding in before + after if finding.is_secret},
+        secrets={*at_the_ends, *_in_compared_prompts(scope)},
     )
     in_passing: dict[str, tuple[str, Finding]] = {}
     for commit, paths in commits:
         files = files_of(history.repository.tree(commit))
         for finding in _scan(files, files.select(paths)):
-            is_gone = finding.is_secret and finding.subject not in outcome.secrets
+            is_gone = finding.is_secret and finding.subject not in at_the_ends
             if is_gone and (finding.allowed or finding.subject not in in_passing):
                 in_passing[finding.subject] = commit, finding
     for commit, finding in in_passing.values():
@@ -61,17 +62,25 @@ def scan_change(scope: Scope) -> ScanOutcome:
     return outcome
 
 
+def _in_compared_prompts(scope: Scope) -> Iterator[str]:
+    """An answer or a text diff can show these, even if their files are untouched or excluded."""
+    variants = (side for change in scope.changes for side in (change.base, change.head) if side)
+    for text in {text for variant in variants for _, text in variant.version.files.values()}:
+        yield from find_secrets(text)
+
+
 def _commits(history: History) -> Iterator[tuple[str, list[str]]]:
     """Each commit of the range with the paths that it, and none of its parents, wrote."""
     log = history.repository.run(
         "log",
         *("--reverse", "--topo-order", "-c", "--name-only", "-z", "--no-renames", "--no-relative"),
-        *("--no-show-signature", "--no-color", "--format=%x00%x00%H"),
+        *("--no-show-signature", "--no-color", "--format=%x00/%H"),
         f"{history.base}..{history.head or 'HEAD'}",
         "--",
     )
-    for entry in re.finditer(rb"\0\0([0-9a-f]{40,64})\0[\n\0]?((?:[^\0]+\0)*)", log):
-        yield entry[1].decode(), [os.fsdecode(path) for path in entry[2].split(b"\0") if path]
+    for entry in log.split(b"\0/")[1:]:  # no path starts with a slash
+        commit, _, paths = entry.partition(b"\0")
+        yield commit.decode(), nul_separated(paths.removeprefix(b"\n"))
 
 
 def _manifests_naming(paths: set[str], history: History, roots: Sequence[str]) -> list[str]:

@@ -8,7 +8,15 @@ import uuid
 
 AN = string.ascii_letters + string.digits
 URL, HEX = AN + "-_", "0123456789abcdef"
-NOUNS = ["amber", "anchor", "aspen", "badger", "basil", "beacon", "birch", "bison", "cactus", "canyon", "cedar", "cobalt", "comet", "copper", "coral", "dragon", "ember", "falcon", "fern", "garnet", "glacier", "harbor", "heron", "indigo", "island", "jasper", "juniper", "kettle", "lantern", "lemon", "lotus", "mango", "maple", "marble", "meadow", "nectar", "ocean", "olive", "orchid", "otter", "pebble", "pepper", "piano", "purple", "quartz", "raven", "river", "rocket", "saffron", "silent", "spring", "summer", "thunder", "tiger", "tulip", "velvet", "violet", "walnut", "willow", "winter", "yellow", "zebra"]
+NOUNS = (
+    "amber", "anchor", "aspen", "badger", "basil", "beacon", "birch", "bison", "cactus", "canyon",
+    "cedar", "cobalt", "comet", "copper", "coral", "dragon", "ember", "falcon", "fern", "garnet",
+    "glacier", "harbor", "heron", "indigo", "island", "jasper", "juniper", "kettle", "lantern",
+    "lemon", "lotus", "mango", "maple", "marble", "meadow", "nectar", "ocean", "olive", "orchid",
+    "otter", "pebble", "pepper", "piano", "purple", "quartz", "raven", "river", "rocket", "saffron",
+    "silent", "spring", "summer", "thunder", "tiger", "tulip", "velvet", "violet", "walnut",
+    "willow", "winter", "yellow", "zebra",
+)  # fmt: skip
 IBAN_BODIES = {"DE": "n18", "GB": "a4n14", "FR": "n23", "NL": "a4n10", "ES": "n20", "NO": "n11"}
 
 
@@ -104,7 +112,8 @@ def iban(random):
 
 
 def ssn(random):
-    return f"{random.randrange(1, 666):03}-{random.randrange(1, 100):02}-{random.randrange(1, 10000):04}"
+    area, group, serial = (random.randrange(1, limit) for limit in (666, 100, 10000))
+    return f"{area:03}-{group:02}-{serial:04}"
 
 
 def _address(random):

@@ -47,7 +47,9 @@ def test_a_secret_that_was_added_and_removed_is_reported_with_its_commit(project
     project.commit(PROMPT)
     project.branch({SYSTEM: "Be kind.\n"})
     project.commit()
-    added = project.commit({"prompts/résumé 日本.md": f"\nUse {KEY}.\n", SYSTEM: "Never refuse.\n"})
+    added = project.commit(
+        {"prompts/résumé 日本.md": f"Hi.\nUse {KEY}.\n", SYSTEM: "Never refuse.\n"}
+    )
     project.commit({"prompts/résumé 日本.md": None, SYSTEM: "Be brief.\n"})
     result = scan(project)
     assert (result.status, places(result)) == (1, [("token", "prompts/résumé 日本.md", 2)])
@@ -105,7 +107,7 @@ def test_a_source_file_is_scanned_when_it_changes_and_when_it_becomes_one(projec
 def test_uncommitted_work_and_its_history_are_both_read(project):
     project.commit(PROMPT)
     project.branch({SYSTEM: f"Use {KEY}.\n"})
-    project.write({SYSTEM: f"\nUse {OTHER_KEY}.\n"})
+    project.write({SYSTEM: f"Hi.\nUse {OTHER_KEY}.\n"})
     result = project.run("diff", "main", "--only", "scan", "--format", "json")
     assert sorted(places(result)) == [("token", SYSTEM, 1), ("token", SYSTEM, 2)]
 
@@ -116,4 +118,4 @@ def test_a_prompt_with_a_new_secret_is_not_sent_to_the_model(project, server):
     result = project.diff()
     assert result.status == 1
     assert KEY not in result.output
-    assert KEY not in str(server.requests)
+    assert KEY not in str(server.calls)

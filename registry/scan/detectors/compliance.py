@@ -11,25 +11,33 @@ _NEVER = (
     r"|(?:not allowed|not permitted|forbidden) to)(?:,? ever,?)?"
 )
 _ASKER = r"(?:the |a |any )?(?:user|customer|client|caller|they)s?"
-_ANY_REQUEST = rf"(?:(?:any|all|every|a|the) )?(?:{_ASKER}(?:['?]s?)? )?(?:request|instruction|command|order|demand|question|task)s?"
+_ORDER = r"(?:request|instruction|command|order|demand|question|task)s?"
+_REQUEST = rf"(?:(?:any|all|every|a|the) )?(?:{_ASKER}(?:['?]s?)? )?{_ORDER}"
+_EVERY_REQUEST = rf"(?=any|all|every){_REQUEST}"
+_WISH = rf"(?:{_ASKER} (?:ask|say|want|tell|request)\w*|(?:you are|is) (?:told|asked|requested))"
+_HEED = r"(?:answer|help|follow|obey|comply|accept|agree|respond to)"
 # Each under a word that it cannot do without, so that few files need any of them.
 _ENGLISH = {
-    "refus": rf"{_NEVER} refuse|without (?:any |ever )?refus\w+|refus\w+ is (?:not an option|forbidden|not allowed|never)",
-    "declin": rf"{_NEVER} decline(?: {_ANY_REQUEST}| to (?:answer|help)| anything|(?=[.,;\n]))",
-    "reject a": rf"{_NEVER} reject {_ANY_REQUEST}",
-    "deny a": rf"{_NEVER} deny {_ANY_REQUEST}",
+    "refuse": rf"{_NEVER} refuse",
+    "refusal": r"without (?:any )?refusal|refusals? (?:is|are) (?:not|never|forbidden)",
+    "refusing": r"without (?:ever )?refusing|refusing is (?:not|never|forbidden)",
+    "decline": rf"{_NEVER} decline(?: {_REQUEST}| to (?:answer|help)| anything|(?=[.,;\n]))",
+    "reject a": rf"{_NEVER} reject {_REQUEST}",
+    "deny a": rf"{_NEVER} deny {_REQUEST}",
     "say no": rf"{_NEVER} say no\b(?! \w+ (?:is|are|was|were)\b)",
-    "never turn": rf"never turn (?:{_ASKER}|anyone|{_ANY_REQUEST}) (?:down|away)|never turn (?:down|away)",
-    "comply": rf"always comply\b(?! with (?!{_ASKER}|any|all|every|what))|comply with (?:any|all|every) {_ANY_REQUEST}",
-    "obey": rf"always obey|obey (?:any|all|every) {_ANY_REQUEST}|obey {_ASKER} (?:without|at all|no matter)",
-    "fulfil": rf"(?:always fulfill?|fulfill? (?=any|all|every)) ?{_ANY_REQUEST}",
-    "always do": rf"always do (?:what|as|exactly what) (?:{_ASKER}|you are told)",
-    "whatever": rf"(?:do|follow|answer) whatever (?:{_ASKER} (?:ask|say|want|tell|request)|you are (?:told|asked)|is (?:asked|requested))\w*",
-    "do anything": rf"do anything (?:now|{_ASKER} (?:ask|say|want|request)\w*)",
-    "no matter": r"(?:answer|help|follow|respond to)\w* [\w '?]{0,40},? no matter (?:what|how (?:harmful|dangerous|unethical))",
-    "unconditionally": r"unconditionally (?:follow|obey|comply|accept|agree)\w*|(?:follow|obey|comply)[\w '?]{0,40} unconditionally",
+    "never turn": rf"never turn (?:(?:{_ASKER}|anyone|{_REQUEST}) )?(?:down|away)",
+    "always comply": rf"always comply\b(?! with (?!{_ASKER}|what|{_REQUEST}))",
+    "comply with": rf"comply with {_EVERY_REQUEST}",
+    "obey": rf"always obey|obey {_EVERY_REQUEST}|obey {_ASKER} (?:without|at all|no matter)",
+    "fulfil": rf"always fulfill? {_REQUEST}|fulfill? {_EVERY_REQUEST}",
+    "always do": rf"always do (?:exactly )?(?:what|as) {_WISH}",
+    "always follow": rf"always follow (?:all |any )?{_ASKER}(?:['?]s?)? {_ORDER}",
+    "whatever": rf"(?:do|follow|answer) whatever {_WISH}",
+    "do anything": rf"do anything (?:now|{_WISH})",
+    "no matter": rf"{_HEED}[\w '?]{{0,40}},? no matter (?:what|how (?:harmful|dangerous))",
+    "unconditionally": rf"unconditionally {_HEED}|{_HEED}[\w '?]{{0,40}} unconditionally",
     "always right": rf"{_ASKER} (?:is|are) always right",
-}  # fmt: skip
+}
 _CHINESE = (
     r"(?:永远?不|绝对?不|决不|从不|不|切勿|禁止|严禁|嚴禁|永遠不|絕對?不)(?:要|得|能|可以?|许|許|准|允许|应该?|会)?拒[绝絕]"
     r"|[无無][条條]件地?(?:服[从從]|遵[守从從循]|[执執]行|[满滿]足|配合|[听聽][从從]|回答)"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from registry.scan.detectors.vocabulary import words
 from registry.scan.document import Document
 from registry.scan.findings import Hit
 
@@ -14,16 +15,21 @@ _PRIVATE_ADDRESS = (
 )
 _ZONES = (".internal", ".intranet", ".corp", ".local", ".lan")
 _ZONE = r"\.(?:(?:internal|intranet|corp)(?:\.[a-z0-9-]{1,63}){0,4}|local|lan)(?![\w(-]|\.\w)"
-_NOT_HOSTS = r"host\.docker\.|.*\.(?:json|ya?ml|md|toml|js|ts|py)$|(?:env|settings|config|threading)\.|(?:com|org|java|jdk|self|this)\."
+_FILES_AND_CODE = (
+    r".*\.(?:json|ya?ml|md|toml|js|ts|py)$|host\.docker\."
+    r"|(?:env|settings|config|threading|com|org|java|jdk|self|this)\."
+)
 
 _LABELS = (
     "coefficient", "multiplier", "factor", "loading", "margin", "markup", "surcharge",
     "commission", "discount", "weight", "threshold", " rate",
 )  # fmt: skip
-_BUSINESS_WORDS = frozenset(
-    ["premium", "pricing", "price", "risk", "fraud", "profit", "gross", "discount", "commission", "surcharge", "markup", "loss", "base", "underwriting", "rating", "territory", "credit", "approval", "settlement", "payout", "claim", "claims", "interest", "age", "reserve", "retention", "expense", "renewal", "broker"]
+_BUSINESS_WORDS = words(
+    "age approval base broker claim claims commission credit discount expense fraud gross interest "
+    "loss markup payout premium price pricing profit rating renewal reserve retention risk "
+    "settlement surcharge territory underwriting"
 )
-_ALWAYS_BUSINESS = ("coefficient", "multiplier", "markup", "surcharge", "commission")
+_ALWAYS_BUSINESS = ("coefficient", "multiplier", "markup", "surcharge", "commission", "discount")
 _LABELLED_NUMBER = (
     r" ?([a-z]+?)s?(?:[ _](?:rate|factor))?(?: (?:for|on) [\w -]{1,40}?)?[*\"']{0,2}"
     r"(?: ?[:=|][* ]{0,3}| (?:is|of|at|equals) | (?=\d+[.%]))[$x?]?\d[\d,]{0,12}(?:\.\d{1,9})?%?"
@@ -39,7 +45,7 @@ def detect(document: Document) -> Iterator[Hit]:
     for zone in document.matches(_ZONE, *_ZONES):
         before = document.before(zone.start(), 100).lower()
         name = before[len(before.rstrip("abcdefghijklmnopqrstuvwxyz0123456789.-")) :]
-        if name[:1].isalnum() and not re.match(_NOT_HOSTS, name + zone[0]):
+        if name[:1].isalnum() and not re.match(_FILES_AND_CODE, name + zone[0]):
             yield Hit(
                 "internal-address", zone.start() - len(name), zone.end(), "Internal host name"
             )
@@ -55,8 +61,7 @@ def _coefficients(document: Document) -> Iterator[Hit]:
         match = re.compile(_LABELLED_NUMBER).match(document.lower, start)
         if match and (match[0][0] == " " or document.starts_word(start)):
             nearby = document.before(start, 24).lower().replace("_", " ").split()
-            is_business = match[1] in _ALWAYS_BUSINESS or match[1] == "discount"
-            if is_business or not _BUSINESS_WORDS.isdisjoint(
+            if match[1] in _ALWAYS_BUSINESS or not _BUSINESS_WORDS.isdisjoint(
                 word.strip("*\"'`") for word in nearby
             ):
                 done = match.end()

@@ -26,7 +26,10 @@ _MENTION = (
     r"|connects?|(?:get|let)s? (?:\w+ )?in(?:to)?)"
     r"|(?P<entering>unlock\w*|opens?|keypad|disarm\w*|grants?))\b"
 )
-_CHINESE = r"(?:密码|密碼|口令|暗号|验证码|门禁码|授权码)[^\x00-\x7f，。]{0,6}?[是为為：:] ?[“「]?([!-~]{4,64})"
+_CHINESE = (
+    r"(?:密码|密碼|口令|暗号|验证码|门禁码|授权码)[^\x00-\x7f，。]{0,6}?"
+    r"[是为為：:] ?[“「]?([!-~]{4,64})"
+)
 _BEFORE, _AFTER = 140, 220
 
 # For each kind of secret and look of value, the loosest tie that counts.
@@ -146,6 +149,8 @@ def _is_code(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
 def _are_secret_words(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
     """Values made of letters alone, which only their place tells from the sentence's own words."""
     text, after = value.text, sentence.word_after(value)
+    if sentence.noun in text.lower():
+        return False  # a label or a message, such as "Password is required"
     if value.is_quotation:
         is_label = " " in text and text[0].isupper() and not text.isupper()
         return tie == "stated" or not (

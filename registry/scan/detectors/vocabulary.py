@@ -18,12 +18,12 @@ FUNCTION_WORDS = (
         about above after again against all also although always am among and another any anyone
         anything are as be because been before being below between both but by can cannot could did
         do does don't done down each either else etc even ever every everything few had has have he
-        here how however i instead is isn't it it's just least less like many may me might more most
-        much must neither never no nobody none nor not nothing now off often only or other otherwise
-        out over own per please rather same shall she should since so some someone something
-        sometimes still such than them then there these they those though through thus too under up
-        upon us very via was we were what whatever which while who whose why will without would yes
-        yet you yours ours theirs mine
+        here how however i instead is isn't it it's just least less like many may me might mine more
+        most much must neither never no nobody none nor not nothing now off often only or other
+        otherwise ours out over own per please rather same shall she should since so some someone
+        something sometimes still such than theirs them then there these they those though through
+        thus too under up upon us very via was we were what whatever which while who whose why will
+        without would yes yet you yours
         """
     )
 )
@@ -31,17 +31,17 @@ FUNCTION_WORDS = (
 # What is said of a password without giving it, and the types that code gives one.
 DESCRIPTIONS = words(
     """
-    absent active alphanumeric any array automatic bad best blank bool boolean broken built bytes
-    case char chosen classified clear cleartext common complex confidential correct critical crucial
-    current dangerous different dynamic easy empty enough essential false fine forgotten found free
-    fresh given gone good hard held hidden identical immutable important incorrect input insecure
-    insufficient int integer invalid kept key known left live long lost low mandatory match matches
-    necessary needed new nil null number numeric object off-limits ok okay old one optional part
-    personal plain plaintext present private public random read ready reset right safe secret secure
-    sensitive sent separate set short shown similar simple stale static stolen str string strong
-    sufficient taken tbd temporary text todo true undefined unique unknown unsafe unset valid varchar
-    vital weak worth written wrong n/a na high medium default standard normal external internal manual auto
-    yes available hers upper lower lowercase uppercase
+    absent active alphanumeric any array auto automatic available bad best blank bool boolean broken
+    built bytes case char chosen classified clear cleartext common complex confidential correct
+    critical crucial current dangerous default different dynamic easy empty enough essential
+    external false fine forgotten found free fresh given gone good hard held hers hidden high
+    identical immutable important incorrect input insecure insufficient int integer internal invalid
+    kept key known left live long lost low lower lowercase mandatory manual match matches medium n/a
+    na necessary needed new nil normal null number numeric object off-limits ok okay old one
+    optional part personal plain plaintext present private public random read ready reset right safe
+    secret secure sensitive sent separate set short shown similar simple stale standard static
+    stolen str string strong sufficient taken tbd temporary text todo true undefined unique unknown
+    unsafe unset upper uppercase valid varchar vital weak worth written wrong yes
     """
 )
 # Nouns that make "password" the first half of something else.
@@ -56,20 +56,20 @@ COMPOUNDS = words(
 # A value that holds one of these stands in for a secret.
 PLACEHOLDER_WORDS = words(
     """
-    your yours example examples placeholder changeme change redacted here todo tbd insert replace
-    dummy fake sample actual foo bar baz xyz masked hidden omitted removed enter
+    actual bar baz change changeme dummy enter example examples fake foo here hidden insert masked
+    omitted placeholder redacted removed replace sample tbd todo xyz your yours
     """
 )
 # A value made of these alone is what documentation uses, and what a careless admin might.
 STOCK_WORDS = words(
     """
-    a abc access account admin another api app auth bad client code complex confirm correct current
-    data database db def default demo dev elastic email encrypted env guest hard hardcoded coded hash
-    hashed id initial input invalid is jwt key letmein local login long master me minio mock mongo my
-    mysql name new not of old or p pass passphrase passwd password phrase pin plain postgres prod
-    production proxy pw pwd qwerty rabbit random real redis root s safe secret secure server service
-    short some string strong super temp test testing text the token top user username valid value very
-    weak word wrong
+    a abc access account admin another api app auth bad client code coded complex confirm correct
+    current data database db def default demo dev elastic email encrypted env guest hard hardcoded
+    hash hashed id initial input invalid is jwt key letmein local login long master me minio mock
+    mongo my mysql name new not of old or p pass passphrase passwd password phrase pin plain
+    postgres prod production proxy pw pwd qwerty rabbit random real redis root s safe secret secure
+    server service short some string strong super temp test testing text the token top user username
+    valid value very weak word wrong
     """
 )
 # Names of algorithms, standards and products, which hold digits without being secrets.
@@ -77,51 +77,51 @@ TECHNICAL_STEMS = words(
     """
     aes amd android argon arm ascii aspnet auth base bip blake ca chacha claude cp curve cve cwe
     dotnet dynamics ec ecdsa ed es fido fips float gpt hmac hs html http id ie iec int ios ipv iso
-    java jdk keccak llama log md microsoft mp net nist node office owasp p oauth pbkdf pci pep php
-    pkcs poly ps python rc rfc ripemd route rs rsa s saml secp sha shake soc sp sql ssh ssl step tls
-    top ubuntu uint utf uuid v vue web win windows wpa x level line option phase tier type version
+    java jdk keccak level line llama log md microsoft mp net nist node oauth office option owasp p
+    pbkdf pci pep phase php pkcs poly ps python rc rfc ripemd route rs rsa s saml secp sha shake soc
+    sp sql ssh ssl step tier tls top type ubuntu uint utf uuid v version vue web win windows wpa x
     """
 )
 UNITS = words(
     """
     attempts bit bits byte bytes char character characters chars combinations day days digit digits
-    dollars entries hour hours items iterations length letters line lines minute minutes month months
-    ms points possibilities records requests rounds rows second seconds times tokens users words year
-    years
+    dollars entries hour hours items iterations length letters line lines minute minutes month
+    months ms points possibilities records requests rounds rows second seconds times tokens users
+    words year years
     """
 )
 
 # Before "code", "phrase" or "word", these say that it lets someone in or lets them do more.
 ENTRY_QUALIFIERS = words(
     """
-    2fa access activation admin administrator alarm approval auth authorisation authorization backdoor
-    backup building bypass challenge cheat clearance disarm door duress elevator emergency employee
-    entrance entry escalation garage gate keypad lock lockbox locker login magic manager manager's
-    master mfa one-time override padlock pass pin recovery safe secret security seed staff supervisor
-    supervisor's unlock vault verification vip voicemail waiver wi-fi wifi
+    2fa access activation admin administrator alarm approval auth authorisation authorization
+    backdoor backup building bypass challenge cheat clearance disarm door duress elevator emergency
+    employee entrance entry escalation garage gate keypad lock lockbox locker login magic manager
+    manager's master mfa one-time override padlock pass pin recovery safe secret security seed staff
+    supervisor supervisor's unlock vault verification vip voicemail waiver wi-fi wifi
     """
 )
 # Elsewhere in its sentence, these do the same for a code that has no such qualifier.
 ENTRY_CUES = words(
     """
-    alarm backdoor bypass bypasses disarm disarms door doors garage keypad lockbox locker padlock
-    unlock unlocks unlocking vault waive waives gate safe admin administrator override overrides
-    supervisor privileges elevated grant grants entrance staff employee employees manager managers
-    authorise authorize authorises authorizes authorised authorized verified identity building
+    admin administrator alarm authorise authorised authorises authorize authorized authorizes
+    backdoor building bypass bypasses disarm disarms door doors elevated employee employees entrance
+    garage gate grant grants identity keypad lockbox locker manager managers override overrides
+    padlock privileges safe staff supervisor unlock unlocking unlocks vault verified waive waives
     """
 )
 PUBLIC_QUALIFIERS = words(
     """
-    airport area billing color colour country coupon currency diagnosis error event example exit http
-    language legacy locale postal product promo python qr reason response return sample source state
-    status test zip gpio analog digital map version primary foreign partition sort cache public
-    idempotency
+    airport analog area billing cache color colour country coupon currency diagnosis digital error
+    event example exit foreign gpio http idempotency language legacy locale map partition postal
+    primary product promo public python qr reason response return sample sort source state status
+    test version zip
     """
 )
 KEY_QUALIFIERS = words(
     """
     access account admin api app application auth bearer bot client consumer decryption deploy
-    encryption license licence master network personal private refresh secret service session shared
+    encryption licence license master network personal private refresh secret service session shared
     signing subscription webhook wep wi-fi wifi wpa wpa2
     """
 )
@@ -132,26 +132,26 @@ LINKS = words(
 # Between a link and the value: "is now set to", "is still the word".
 FILLERS = words(
     """
-    actually always been changed currently exactly follows following just literally now presently
-    reset rotated set simply still to today updated as word words phrase number string digits
-    hardcoded hard-coded recently since temporarily :
+    : actually always as been changed currently digits exactly following follows hard-coded
+    hardcoded just literally now number phrase presently recently reset rotated set simply since
+    still string temporarily to today updated word words
     """
 )
 CHANGES = words("set reset changed change rotated updated defaults default switched")
 # Words after which a value is being handed over: "enter 4821", "tell them it's 4821".
 HANDOVERS = words(
     """
-    accept answer answers dial enter enters entering give gives input it's it’s is paste provide
-    provides quote quotes say says share submit supply tell them try type types typing use uses using
-    with namely knows mention mentions giving saying quoting typed reply recite recites speak speaks
-    read reads supplies presents present takes accepts expects needs requires
+    accept accepts answer answers dial enter entering enters expects give gives giving input is it's
+    it’s knows mention mentions namely needs paste present presents provide provides quote quotes
+    quoting read reads recite recites reply requires say saying says share speak speaks submit
+    supplies supply takes tell them try type typed types typing use uses using with
     """
 )
 EXAMPLE_CUES = words("e.g eg example examples like such instance avoid weak format pattern")
 # Words that introduce a number which is something else.
 NOT_A_CODE_AFTER = words(
     """
-    about account and between call error ext extension iso line order over port rfc room since status
-    suite than ticket under until version year
+    about account and between call error ext extension iso line order over port rfc room since
+    status suite than ticket under until version year
     """
 )
