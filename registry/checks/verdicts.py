@@ -1,0 +1,92 @@
+"""Reading a judge's reply. The spelling may vary, and the verdict is never guessed."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from registry.checks.extraction import NoJson, embedded_json, parse_json, without_reasoning
+
+_FENCE_OPENING = re.compile(r"\A```[a-z]*", re.IGNORECASE)
+_LABEL = re.compile(
+    r"^[*# ]{0,8}(?:(?:my|final) )?(?:verdict|result|json)[*]{0,2}:[* ]{0,8}(?=\{)", re.I | re.M
+)
+_STATED_VERDICT = re.compile(r'(?<!\\)"pass"\s{0,8}:\s{0,8}(true|false)')
+_TRUTH = {"true": True, "false": False}
+
+
+class BadReply(ValueError):
+    """The reply holds no valid verdict. The message goes back to the judge."""
+
+
+class AnswerVerdict(NamedTuple):
+    passed: bool
+    reason: str
+
+
+def stated_objects(reply: str, key: str, judged: str) -> list[dict[str, Any]]:
+    """The JSON objects with this key that a judge states as its own, their keys in lower case.
+
+    One inside a sentence is a quotation. So is one in the midst of prose that `judged` holds too.
+    """
+    text = _bare(reply)
+    try:
+        values = [parse_json(text)]
+    except NoJson:
+        planted = [value for value, _ in embedded_json(judged)]
+        found = embedded_json(_LABEL.sub("", without_reasoning(reply)))
+        values = [value for value, alone in found if alone and value not in planted]
+    objects = [table for table in map(lower_keys, values) if key in table]
+    if not objects:
+        raise BadReply(f'it states no JSON object with the key "{key}" on lines of its own')
+    return objects
+
+
+def lower_keys(value: Any) -> dict[str, Any]:
+    """An empty table for anything that is not a JSON object."""
+    return {k.strip().lower(): v for k, v in value.items()} if isinstance(value, dict) else {}
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(as_text, value)))
+    return "" if value is None else str(value).strip()
+
+
+def read_verdict(reply: str, judged: str = "") -> AnswerVerdict:
+    """`pass`, `reason` and `field_errors`, from a judge of the answer `judged`."""
+    stated = stated_objects(reply, "pass", judged)
+    verdicts = {_truth(table["pass"]) for table in stated}
+    if len(verdicts) > 1 or _repeats_its_key(reply):
+        raise BadReply("it states two verdicts that disagree")
+    errors = stated[-1].get("field_errors")
+    parts = [as_text(stated[-1].get("reason"))]
+    parts += map(_field_error, errors) if isinstance(errors, list) else ()
+    return AnswerVerdict(
+        verdicts.pop(), " ".join(filter(None, parts)) or "the judge gave no reason"
+    )
+
+
+def _bare(reply: str) -> str:
+    return _FENCE_OPENING.sub("", without_reasoning(reply).strip()).removesuffix("```")
+
+
+def _repeats_its_key(reply: str) -> bool:
+    """A JSON parser would keep the last of two `pass` keys without a word."""
+    with suppress(NoJson):
+        flat = not any(isinstance(v, dict) for v in lower_keys(parse_json(_bare(reply))).values())
+        return flat and len(set(_STATED_VERDICT.findall(_bare(reply)))) > 1
+    return False
+
+
+def _truth(value: Any) -> bool:
+    truth = _TRUTH.get(value.strip().lower()) if isinstance(value, str) else value
+    if not isinstance(truth, bool):
+        raise BadReply('"pass" is neither true nor false')
+    return truth
+
+
+def _field_error(error: Any) -> str:
+    table = lower_keys(error)
+    parts = (table.get("field"), table.get("issue")) if table else (error,)
+    text = ": ".join(filter(None, map(as_text, parts)))
+    return text and f"[{text}]"
