@@ -38,6 +38,15 @@ class Cache:
         self._unsaved[key] = model, reply
         return reply
 
+    def forget(self, key: str) -> None:
+        self._unsaved.pop(key, None)
+        try:
+            if store := self._open(create=False):
+                store.delete(key)
+        except (sqlite3.Error, OSError) as error:
+            if self._recover(error):
+                self.forget(key)
+
     def close(self) -> None:
         if self._store:
             with contextlib.suppress(sqlite3.Error), contextlib.closing(self._store) as store:

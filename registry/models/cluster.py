@@ -29,8 +29,9 @@ class ClusterTransport:
         self._line = uuid.uuid4().hex
         self._client: Any = None
         self._connecting = asyncio.create_task(self._connect())
-        # Dask logs a traceback for each of the faults that are reported below in a sentence.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        # Dask would log, at length, the faults that are reported below in a sentence.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
 
     async def send(self, request: Request) -> Reply:
         await asyncio.shield(self._connecting)

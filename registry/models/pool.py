@@ -83,8 +83,14 @@ class ModelPool:
         return self._models[name]
 
     def is_cached(self, settings: ModelSettings, request: Request, draw: Draw) -> bool:
-        key = cache_key(self._identity(settings), as_sent(settings, request, draw), draw)
-        return self._cache.get(key) is not None
+        return self._cache.get(self._key(settings, request, draw)) is not None
+
+    def forget(self, settings: ModelSettings, request: Request, draw: Draw) -> None:
+        """Drop an answer that turned out to be an error, so that the next run asks again."""
+        self._cache.forget(self._key(settings, request, draw))
+
+    def _key(self, settings: ModelSettings, request: Request, draw: Draw) -> str:
+        return cache_key(self._identity(settings), as_sent(settings, request, draw), draw)
 
     def _check(self, settings: ModelSettings) -> None:
         if route_of(settings).provider == UNKNOWN:

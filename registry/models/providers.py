@@ -14,6 +14,10 @@ UNKNOWN = "unknown"
 _OPENAI = "https://api.openai.com/v1"
 _BARE_NAMES = {"openai": r"(ft:)?(gpt-|chatgpt-|o\d)[^/]*", "anthropic": r"claude-[^/]*"}
 
+# A pull request chooses the name, so it must not choose where a key goes. Some providers take a
+# URL for a name, and the region in an ARN becomes part of a host's name.
+_NAMES_A_HOST = r"://|\barn:(?![\w-]+:[\w-]+:[a-z0-9-]*:)"
+
 
 class Route(NamedTuple):
     provider: str
@@ -42,8 +46,7 @@ def route_of(settings: ModelSettings) -> Route:
 
 
 def _split(name: str) -> tuple[str, str]:
-    # Some of litellm's providers take a URL for a name, which would let a name redirect a key.
-    if "://" in name:
+    if re.search(_NAMES_A_HOST, name):
         return UNKNOWN, name
     provider, slash, model = name.partition("/")
     if slash:

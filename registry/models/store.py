@@ -108,6 +108,9 @@ class Store:
         self._db.execute("REPLACE INTO answers VALUES (?,?,?,?,?,?)", row)
         return reply
 
+    def delete(self, key: str) -> None:
+        self._db.execute("DELETE FROM answers WHERE key = ?", (key,))
+
     def stop_waiting(self) -> None:
         """From now on, fail at once where another process holds the file."""
         self._db.execute("PRAGMA busy_timeout = 0")

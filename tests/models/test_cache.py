@@ -120,6 +120,17 @@ def test_planning_sends_and_writes_nothing(server, tmp_path):
     assert asyncio.run(planned()) == [True, False]
 
 
+def test_a_forgotten_answer_is_asked_for_again(counting, tmp_path):
+    async def forget():
+        async with open_pool(cache=tmp_path) as pool:
+            pool.forget(served(counting), *cases(1)[0])
+
+    model = served(counting, concurrency=1)
+    ask(model, cases(2), cache=tmp_path)
+    asyncio.run(forget())
+    assert ask(model, cases(2), cache=tmp_path).texts == ["answer 2", "answer 1"]
+
+
 def test_an_answer_is_kept_when_whoever_asked_has_left(server, tmp_path):
     async def impatient():
         async with open_pool(cache=tmp_path) as pool:

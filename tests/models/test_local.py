@@ -120,6 +120,13 @@ def test_an_unusable_model_says_why(folder, file, content, words):
     assert run.spending.calls == 0
 
 
+def test_a_damaged_conversion_says_what_to_delete(folder, tmp_path):
+    ask(local(folder))
+    (file,) = tmp_path.glob("user-cache/registry/models/*/model.bin")
+    file.write_bytes(file.read_bytes()[:1000])
+    assert f"Delete {file.parent}" in str(ask(local(folder)).only)
+
+
 def test_a_missing_folder_is_not_looked_for_on_the_hub(folder):
     assert "neither a folder" in str(ask(local(folder / "absent")).only)
 

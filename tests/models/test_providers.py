@@ -20,6 +20,7 @@ SERVED = ModelSettings("openai/gpt-4o-mini", base_url="http://127.0.0.1:1/v1")
         ("claude-haiku-4-5", "anthropic"),
         ("amazon.nova-lite-v1:0", "bedrock"),
         ("openrouter/openai/gpt-4o", "openrouter"),
+        ("bedrock/arn:aws:bedrock:us-east-1:1:inference-profile/m", "bedrock"),
         ("local/Org/Model", "local"),
     ],
 )
@@ -27,7 +28,16 @@ def test_a_name_leads_to_its_provider(name, provider):
     assert provider_of(ModelSettings(name)) == provider
 
 
-@pytest.mark.parametrize("name", ["openai", "mystery", "openai/", "huggingface/https://a.invalid"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "openai",
+        "mystery",
+        "openai/",
+        "huggingface/https://a.invalid",
+        "bedrock/arn:aws:bedrock:a.invalid/:1:m",
+    ],
+)
 def test_an_unrecognisable_name_matches_nothing_and_is_refused(name):
     assert provider_of(ModelSettings(name)) == f"unknown:{name}"
     with pytest.raises(RegistryError, match="provider/model"):

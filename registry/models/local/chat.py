@@ -74,7 +74,7 @@ def _template_text(source: Source, config: dict[str, Any]) -> str:
     if stated:
         return str(stated)
     if file := source.find("chat_template.jinja"):
-        return file.read_text(encoding="utf-8")
+        return file.read_text(encoding="utf-8-sig")
     raise RegistryError("It has no chat template. Name a chat model, often called '-Instruct'.")
 
 

@@ -35,8 +35,7 @@ class Job(NamedTuple):
 
 class Engine:
     def __init__(self, name: str, threads: int) -> None:
-        import ctranslate2
-
+        """Download and convert if need be. The weights are loaded by the first batch."""
         source = Source(name)
         config = source.table("config.json")
         check_architecture(config)
@@ -47,9 +46,9 @@ class Engine:
         stated = self._published.get("eos_token_id", config.get("eos_token_id"))
         ends = [*(stated if isinstance(stated, list) else [stated]), self._chat.end_token]
         self._end_tokens = [token for token in ends if token is not None]
-        self._generator = ctranslate2.Generator(
-            str(converted(source, config)), inter_threads=threads, intra_threads=1
-        )
+        self._folder, self._threads = converted(source, config), threads
+        self._generator: Any = None
+        self._loading = threading.Lock()
         self._remembered: set[Tokens] = set()
         self.halt = threading.Event()
 
@@ -77,8 +76,9 @@ class Engine:
             text = self._chat.text(so_far[step.batch_id]) if decoding.stop else ""
             return self.halt.is_set() or any(stop in text for stop in decoding.stop)
 
+        generator = self._loaded()
         started = time.perf_counter()
-        results = self._generator.generate_batch(
+        results = generator.generate_batch(
             [_named(job.prompt.rest) for job in jobs],
             static_prompt=_named(opening) or None,
             cache_static_prompt=self._remembers(opening),
@@ -98,7 +98,20 @@ class Engine:
 
     def unload(self) -> None:
         """End ctranslate2's threads now. Left until Python exits, they abort the process."""
-        del self._generator
+        self._generator = None
+
+    def _loaded(self) -> Any:
+        import ctranslate2
+
+        with self._loading:
+            try:
+                self._generator = self._generator or ctranslate2.Generator(
+                    str(self._folder), inter_threads=self._threads, intra_threads=1
+                )
+            except RuntimeError as error:
+                fix = f"Delete {self._folder}; the next run converts the model again."
+                raise Fault(Kind.FATAL, "it cannot be loaded", fix, str(error)) from error
+        return self._generator
 
     def _remembers(self, opening: Tokens) -> bool:
         known = self._remembered.copy()  # another thread may be adding one

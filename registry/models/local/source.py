@@ -61,7 +61,8 @@ class Source:
             offline = isinstance(error, errors.LocalEntryNotFoundError)
             if isinstance(error, errors.EntryNotFoundError) and not offline:
                 return None
-            reason = str(error).strip().partition("\n")[0].rstrip(".")
+            cause = error.__cause__ if offline and error.__cause__ else error
+            reason = str(cause).strip().partition("\n")[0].rstrip(".")
             raise RegistryError(
                 f"Cannot download {file} of '{self._name}' from the Hugging Face hub: {reason}. "
                 "Check the name and the network, set HF_TOKEN for a gated model, or name a folder."

@@ -76,9 +76,11 @@ class LocalTransport:
         error = work.exception()
         if engine.halt.is_set():  # the answers were cut short, and nobody waits for them
             return
+        if error and not isinstance(error, Fault):
+            error = Fault(Kind.FATAL, "generation failed", said=repr(error))
         for row, (_, answer) in enumerate(batch):
             if error:
-                answer.set_exception(Fault(Kind.FATAL, "generation failed", said=repr(error)))
+                answer.set_exception(error)
             else:
                 answer.set_result(work.result()[row])
         self._idle += 1
@@ -93,8 +95,8 @@ def _load(name: str, threads: int) -> Future[Engine]:
         try:
             loading.set_result(Engine(name, threads))
         except Exception as error:  # a publisher's files can be wrong in any way
-            said = str(error) if isinstance(error, RegistryError | OSError) else repr(error)
-            loading.set_exception(Fault(Kind.FATAL, "it cannot be loaded", said, sent=False))
+            why = str(error) if isinstance(error, RegistryError | OSError) else repr(error)
+            loading.set_exception(Fault(Kind.FATAL, "it cannot be loaded", why, sent=False))
 
     # A daemon, so that Ctrl-C does not wait for a download.
     threading.Thread(target=load, daemon=True).start()
