@@ -1,0 +1,122 @@
+"""Recording that a regression is meant, bound to the content that causes it."""
+
+import datetime
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import tomlkit
+from tomlkit.items import AoT
+
+from registry.authoring.editing import edited_toml
+from registry.catalog.cases import SUITES, Case
+from registry.catalog.catalog import Catalog
+from registry.catalog.changes import compare
+from registry.catalog.lookup import catalog_at, named_case, select
+from registry.catalog.pipelines import Pipeline
+from registry.catalog.prompts import Prompt
+from registry.diff.revisions import resolve
+from registry.errors import NotFound, RegistryError, suggest
+from registry.schemas import FORMAT
+from registry.tree.location import Location
+from registry.tree.repository import Repository
+
+Subject = Prompt | Pipeline
+
+
+class Excused(NamedTuple):
+    suite: str
+    case: str | None  # None: the whole suite
+
+    def __str__(self) -> str:
+        return f"{self.suite}/{self.case}" if self.case else f"the {self.suite} suite"
+
+
+def accept(
+    location: Location, name: str, cases: Sequence[str], suite: str | None, reason: str
+) -> list[str]:
+    """Write the acceptances, and return what to tell the user."""
+    if not (cases or suite):
+        raise RegistryError("Say what to accept, with --case or --suite.")
+    if not reason.strip():
+        raise RegistryError("--reason cannot be empty: reviewers see it at the top of the report.")
+    subject, version = select(Catalog.of_work_tree(location), name)
+    earlier = _on_base(location, subject.id)
+    if isinstance(subject, Prompt):
+        if name == subject.id and isinstance(earlier, Prompt):
+            version = _changed_version(earlier, subject)
+        content_hash = subject.content_hash(version)
+    else:
+        content_hash = subject.content_hash
+    forms = [subject, *filter(None, [earlier])]
+    chosen = [_excused(forms, suite, case) for case in cases or [None]]
+    _record(location, subject, content_hash, chosen, reason.strip())
+    shown = f"{subject.id}@{version}" if version else subject.id
+    return [
+        f"Accepted {', '.join(map(str, chosen))} for {shown} (content {content_hash}).",
+        f"Commit {subject.accepted_path}. It stops applying if that content changes.",
+    ]
+
+
+def _on_base(location: Location, id: str) -> Subject | None:
+    """Its form where a bare `registry diff` would start from, if it is valid there."""
+    if location.in_git:
+        with suppress(RegistryError):
+            merge_base = resolve(Repository(location.root), None).merge_base
+            earlier, _ = select(catalog_at(location, merge_base), id)
+            _ = earlier.cases
+            if isinstance(earlier, Prompt):
+                for name in (earlier.live, *earlier.version_names):
+                    earlier.content_hash(name)
+            return earlier
+    return None
+
+
+def _changed_version(earlier: Prompt, prompt: Prompt) -> str | None:
+    """What a bare id means: the live version, unless the change is to another one alone."""
+    changed = {
+        change.head.version.name
+        for change in compare(earlier, prompt, None, None)
+        if change.behaviour_changed and not change.exempt
+    }
+    if not changed or prompt.live in changed:
+        return prompt.live
+    if len(changed) > 1:
+        names = " or ".join(sorted(f"{prompt.id}@{name}" for name in changed))
+        raise RegistryError(f"The change touches several versions. Write {names}.")
+    return changed.pop()
+
+
+def _excused(forms: Sequence[Subject], suite: str | None, case: str | None) -> Excused:
+    """Base's cases and packs still test head, so they can be accepted too."""
+    owner = forms[0].id
+    packs = {pack for form in forms if isinstance(form, Prompt) for pack in form.config.packs}
+    if suite and suite not in (*SUITES, *packs):
+        raise NotFound(f"{owner} has no suite '{suite}'. {suggest(suite, [*SUITES, *packs])}")
+    if case is None:
+        return Excused(suite or "", None)
+    suite = suite or next((pack for pack in packs if case.startswith(f"{pack}/")), None)
+    if suite in packs:
+        return Excused(suite or "", case.removeprefix(f"{suite}/"))
+    known: list[Case] = [c for form in forms for c in form.cases if suite in (None, c.suite)]
+    found = named_case(owner, known, case)
+    return Excused(found.suite, found.id)
+
+
+def _record(
+    location: Location, subject: Subject, content_hash: str, chosen: Sequence[Excused], reason: str
+) -> None:
+    present = [(entry.content_hash, entry.suite, entry.case) for entry in subject.accepted]
+    with edited_toml(location.root, subject.accepted_path) as document:
+        document.setdefault("format", FORMAT)
+        entries = document.setdefault("accepted", tomlkit.aot())
+        for excused in dict.fromkeys(chosen):
+            values = {"reason": reason, "date": datetime.date.today()}
+            if (key := (content_hash, *excused)) in present:
+                entries[present.index(key)].update(values)
+                continue
+            entry = tomlkit.table() if isinstance(entries, AoT) else tomlkit.inline_table()
+            entry.trivia.indent = "\n" if isinstance(entries, AoT) else ""
+            named = {field: value for field, value in excused._asdict().items() if value}
+            entry.update({**named, "content_hash": content_hash, **values})
+            entries.append(entry)

@@ -1,0 +1,59 @@
+"""Changing users' files and folders: whole or not at all, and in the style that they have."""
+
+import codecs
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomlkit
+
+from registry import atomic, tomlfile
+from registry.decoding import decode
+from registry.errors import RegistryError, invalid
+from registry.tree.folder import FolderTree
+
+# UTF-32 first: its little-endian mark starts with UTF-16's.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+
+
+@contextmanager
+def edited_toml(root: Path, path: str) -> Iterator[tomlkit.TOMLDocument]:
+    """A file to change in place. Its comments, encoding and line ends stay. It need not exist."""
+    saved = FolderTree(root).read(path) or b""
+    before = decode(saved, path)
+    tomlfile.parse(before, path)  # its errors name the line
+    try:
+        document = tomlkit.parse(before if before[-1:] in "\n" else f"{before}\n")
+    except tomlkit.exceptions.ParseError as error:
+        raise invalid(path, error.line, "this TOML cannot be edited", "Edit it by hand.") from error
+    yield document
+    after = document.as_string()
+    tomlfile.parse(after, path)
+    atomic.write(root / path, _saved_like(saved, after))
+
+
+def _saved_like(saved: bytes, text: str) -> bytes:
+    encoding = next((name for name in _MARKED if saved.startswith("\ufeff".encode(name))), None)
+    if codecs.encode("\r\n", encoding or "utf-8") in saved:
+        text = text.replace("\n", "\r\n")
+    return f"\ufeff{text}".encode(encoding) if encoding else text.encode()
+
+
+def create_folder(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    """Make a folder appear with all of its files at once. Catalogs ignore the hidden draft."""
+    draft = folder.with_name(f".{folder.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        for name, content in files.items():
+            atomic.write(draft / name, content)
+        draft.rename(folder)  # refuses a folder that holds anything
+    except OSError as error:
+        raise RegistryError(f"Cannot create {folder}: {error.strerror}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def quoted(text: str) -> str:
+    """Text as a TOML string."""
+    return tomlkit.string(text).as_string()

@@ -1,0 +1,57 @@
+"""From what a user names (a ref, an id, a case) to the thing itself."""
+
+from collections.abc import Sequence
+
+from registry.catalog.cases import Case
+from registry.catalog.catalog import Catalog
+from registry.catalog.pipelines import Pipeline, find_pipeline, pipeline_ids
+from registry.catalog.prompts import Prompt
+from registry.errors import NotFound, RegistryError, suggest
+from registry.settings import load_settings
+from registry.tree.base import Tree
+from registry.tree.location import Location
+
+
+def catalog_of(tree: Tree, location: Location) -> Catalog:
+    return Catalog(tree, load_settings(tree, location.config))
+
+
+def catalog_at(location: Location, ref: str | None) -> Catalog:
+    """The catalog of a branch, tag or commit. None is the work tree."""
+    if ref is None:
+        return Catalog.of_work_tree(location)
+    from registry.tree.repository import Repository
+
+    require_git(location, f"The ref '{ref}'")
+    repository = Repository(location.root)
+    return catalog_of(repository.tree(repository.commit(ref)), location)
+
+
+def require_git(location: Location, purpose: str) -> None:
+    if not location.in_git:
+        raise RegistryError(f"{purpose} needs git, and {location.root} is not in a repository.")
+
+
+def select(catalog: Catalog, name: str) -> tuple[Prompt | Pipeline, str | None]:
+    """A chain, or a prompt and its version, for "ID", "ID@02" or "ID@staging"."""
+    id = name.rpartition("@")[0] or name
+    if catalog.find(name) or catalog.find(id):
+        return catalog.select(name)
+    if pipeline := find_pipeline(catalog, id):
+        if id != name:
+            raise NotFound(f"{id} is a chain, which has no versions or labels. Its steps do.")
+        return pipeline, None
+    if chains := pipeline_ids(catalog):
+        offer = suggest(id, [*catalog.ids, *chains])
+        raise NotFound(f"There is no prompt or chain '{id}'. {offer}")
+    return catalog.select(name)
+
+
+def named_case(owner: str, cases: Sequence[Case], name: str) -> Case:
+    """By "suite/id", or by an id that only one suite has."""
+    found = {case.name: case for case in reversed(cases) if name in (case.name, case.id)}
+    if len(found) > 1:
+        raise NotFound(f"'{name}' is ambiguous. Write {' or '.join(sorted(found))}.")
+    if not found:
+        raise NotFound(f"{owner} has no case '{name}'. {suggest(name, (c.name for c in cases))}")
+    return found.popitem()[1]

@@ -1,0 +1,74 @@
+"""The inputs that `render` and `run` take: a case's, then a file's, then single values."""
+
+import argparse
+import json
+import sys
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from registry import limits
+from registry.catalog.cases import Case
+from registry.catalog.lookup import named_case
+from registry.catalog.pipelines import Pipeline
+from registry.catalog.prompts import Prompt
+from registry.checks.expectation import Expectation
+from registry.cli import options
+from registry.decoding import decode
+from registry.errors import invalid, suggest
+from registry.tree.base import refuse_oversize
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--case", metavar="ID", help="take the inputs of this case")
+    parser.add_argument(
+        "--inputs", type=Path, metavar="FILE", help="take inputs from a JSON object (-: stdin)"
+    )
+    parser.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="NAME=TEXT",
+        help="set one input; repeatable",
+    )
+
+
+def chosen_case(
+    arguments: argparse.Namespace, subject: Prompt | Pipeline, known: Collection[str]
+) -> Case:
+    """`known` are the inputs that the subject reads."""
+    case = Case("input", "normal", {}, Expectation())
+    if arguments.case:
+        case = named_case(subject.id, subject.cases, arguments.case)
+    for name, _ in arguments.input:
+        if name not in known:
+            options.warn(f"{subject.id} names no input '{name}'. {suggest(name, known)}")
+    saved = _read(arguments.inputs) if arguments.inputs else {}
+    return replace(case, input={**case.input, **saved, **dict(arguments.input)})
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=TEXT")
+    return name, value
+
+
+def _read(file: Path) -> dict[str, Any]:
+    piped = str(file) == "-"
+    path = "standard input" if piped else str(file)
+    with sys.stdin.buffer if piped else file.open("rb") as stream:
+        data = stream.read(limits.FILE_BYTES + 1)
+    refuse_oversize(path, len(data))
+    fix = 'Write one JSON object, such as {"question": "…"}.'
+    try:
+        values = json.loads(decode(data, path))
+    except (ValueError, RecursionError) as error:
+        cause = f"invalid JSON: {getattr(error, 'msg', error)}"
+        raise invalid(path, getattr(error, "lineno", None), cause, fix) from error
+    if not isinstance(values, dict):
+        raise invalid(path, 1, "the JSON is not an object", fix)
+    return values
