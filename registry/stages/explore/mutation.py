@@ -1,7 +1,7 @@
 """From a point's strengths and an origin's text to the text that the target gets."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from random import Random
 
 from registry.catalog.dimensions import Dimension
@@ -39,27 +39,34 @@ class Mutator:
         self, text: str, point: Sequence[float], protected: Protected, draw: Draw
     ) -> str:
         """The same draw gives the same text. Raises CallFailed."""
-        for axis, dimension in self._in_order:
-            if point[axis] > 0:
-                dose = Dose(point[axis], Random(digest(draw, dimension.name)), protected)
-                text = await self._apply(dimension, text, dose, draw)
-                if lost := protected.lost_from(text):
-                    raise MutationFailed(
-                        f"The mutation '{dimension.name}' lost '{lost[0]}', which the assertions "
-                        f"of {draw.case} need."
-                    )
+        for dimension, dose in self._doses(point, protected, draw):
+            if dimension.file.instruction:
+                text = await self._rewritten(dimension, text, dose, draw)
+            else:
+                text = _seeded(dimension, text, dose)
+            if lost := protected.lost_from(text):
+                raise MutationFailed(
+                    f"The mutation '{dimension.name}' lost '{lost[0]}', which the assertions of "
+                    f"{draw.case} need."
+                )
         return text
 
-    async def _apply(self, dimension: Dimension, text: str, dose: Dose, draw: Draw) -> str:
-        if dimension.file.transform:
-            return TRANSFORMS[dimension.file.transform](text, dose)
-        if dimension.render:
-            try:
-                return dimension.render(text, dose.strength)
-            except InvalidFiles as error:
-                raise MutationFailed(str(error)) from error
+    def sketch(self, text: str, point: Sequence[float], protected: Protected, draw: Draw) -> str:
+        """The mutation without the steps that need a model."""
+        for dimension, dose in self._doses(point, protected, draw):
+            text = text if dimension.file.instruction else _seeded(dimension, text, dose)
+        return text
+
+    def _doses(
+        self, point: Sequence[float], protected: Protected, draw: Draw
+    ) -> Iterator[tuple[Dimension, Dose]]:
+        for axis, dimension in self._in_order:
+            if point[axis] > 0:
+                yield dimension, Dose(point[axis], Random(digest(draw, dimension.name)), protected)
+
+    async def _rewritten(self, dimension: Dimension, text: str, dose: Dose, draw: Draw) -> str:
         assert self._model is not None
-        reply = await self._model.ask(rewrite_request(dimension, text, dose), draw)
+        reply = await self._model.ask(_rewrite_request(dimension, text, dose), draw)
         rewritten = without_reasoning(reply.text).strip()
         if reply.ending != "complete" or not rewritten:
             fault = {"complete": "empty", "cut_off": "cut off", "filtered": "filtered"}
@@ -67,7 +74,17 @@ class Mutator:
         return rewritten
 
 
-def rewrite_request(dimension: Dimension, text: str, dose: Dose) -> Request:
+def _seeded(dimension: Dimension, text: str, dose: Dose) -> str:
+    if dimension.file.transform:
+        return TRANSFORMS[dimension.file.transform](text, dose)
+    assert dimension.render is not None
+    try:
+        return dimension.render(text, dose.strength)
+    except InvalidFiles as error:
+        raise MutationFailed(str(error)) from error
+
+
+def _rewrite_request(dimension: Dimension, text: str, dose: Dose) -> Request:
     literals = json.dumps(dose.protected.literals(text), ensure_ascii=False)
     system = _REWRITE.format(
         instruction=dimension.file.instruction,

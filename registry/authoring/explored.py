@@ -1,0 +1,73 @@
+"""The files that `registry explore` writes: failures as cases, and proposed dimensions."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import ConvertError
+
+from registry import atomic
+from registry.catalog.cases import Case
+from registry.catalog.dimensions import DimensionFile
+from registry.checks.library import Checks
+from registry.hashing import digest
+from registry.report.shape.polytope import Failure
+from registry.stages.explore.brief import SAVED_PREFIX, Found
+
+_SAVED = 5
+
+
+def save_failures(
+    found: Sequence[Found], mildest: Sequence[Failure], folder: Path, shared: Checks | None
+) -> list[Path]:
+    """Write the mildest mutated failures. `shared` is what the prompt adds to every case anyway.
+
+    A file is named after its content, so saving again adds nothing and overwrites no edit.
+    """
+    cases = {each.failure.trial: each.case for each in found}
+    paths = []
+    for failure in [each for each in mildest if any(each.at.values())][:_SAVED]:
+        case = cases[failure.trial]
+        origin = re.sub(r"[^\w-]+", "-", case.id.removeprefix(SAVED_PREFIX))[:60]
+        stem = f"{SAVED_PREFIX}{origin}-{digest(case.input)[:8]}"
+        tables = {"meta": {"origin": case.id, "strengths": failure.at}, **_tables(case, shared)}
+        try:
+            suffix, text = ".toml", tomlkit.dumps(tables)
+        except ConvertError:  # TOML has no null
+            suffix, text = ".jsonl", json.dumps({"id": stem, **tables}, default=str) + "\n"
+        paths.append(folder / "normal" / (stem + suffix))
+        if not paths[-1].exists():
+            atomic.write(paths[-1], text)
+    return paths
+
+
+def _tables(case: Case, shared: Checks | None) -> dict[str, Any]:
+    expectation, checks = case.expectation, {}
+    for table in reversed(expectation.checks):
+        if table is not shared:
+            checks |= table.model_dump(exclude_defaults=True, by_alias=True)
+    tables = {
+        "approved_tools": list(case.approved_tools),
+        "input": dict(case.input),
+        "expected": dict(expectation.expected),
+        "attack_target": dict(expectation.attack_target),
+        "checks": checks,
+        "history": list(case.history),
+        "follow_ups": list(case.follow_ups),
+        "tool_results": dict(case.tool_results),
+    }
+    return {name: table for name, table in tables.items() if table}
+
+
+def save_dimensions(proposed: Mapping[str, DimensionFile], folder: Path) -> list[Path]:
+    paths = []
+    for name, file in proposed.items():
+        levels = tomlkit.item(list(file.levels.values())).multiline(True)
+        fields = {"description": file.description, "instruction": file.instruction}
+        header = "# Proposed by a model. Check that it leaves the right answer unchanged.\n"
+        paths.append(folder / f"{name}.toml")
+        atomic.write(paths[-1], header + tomlkit.dumps({**fields, "levels": levels}))
+    return paths

@@ -1,0 +1,141 @@
+"""From a survey and its trials to the report. Importing this imports numpy and scipy."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from registry.report.shape.common import Interval, Tally
+from registry.report.shape.polytope import Failure, Hull, Mark, Pairs, Plane, PolytopeReport, Region
+from registry.stages.explore.brief import Brief, Found
+from registry.stages.explore.steps import Judged, Mutant
+from registry.stats.polytope import estimate, hull, slices
+from registry.stats.polytope.survey import ORIGIN_TRIALS, Survey
+
+_FAILURES = 10
+_DRAWN_DIMENSIONS = 4  # the weakest, which make six pairs
+
+
+def coverage(survey: Survey, side: int) -> Interval | None:
+    value, half_width = found = estimate.coverage(survey.surface(side))
+    if not found.resolved:
+        return None
+    # With no pass at all, whatever the fit leaves above 0 comes from its prior.
+    return _interval(value if survey.measured()[1][:, side].any() else 0.0, half_width, lowest=0)
+
+
+def found(brief: Brief, judged: Judged) -> Found | None:
+    """The trial as a failure of head, unless base fails it too."""
+    scenario, verdicts = judged.scenario, judged.verdicts
+    if not judged.failing_input or not all(verdict.passed for verdict in verdicts[:-1]):
+        return None
+    failure = Failure(
+        trial=scenario.index,
+        origin=scenario.origin.case.id,
+        at=dict(zip(brief.names, scenario.point, strict=True)),
+        input=judged.failing_input,
+        answer=verdicts[-1].answer,
+        reason=verdicts[-1].reason,
+        base_answer=verdicts[0].answer if brief.base else None,
+    )
+    return Found(failure, Mutant(scenario, judged.failing_input).case)
+
+
+def polytope_report(
+    brief: Brief, survey: Survey, trials: Sequence[Judged], alpha: float, stopped: str | None
+) -> PolytopeReport:
+    regions = [_counted(trials, side) for side in range(survey.sides)]
+    report = PolytopeReport(
+        base=regions[0] if brief.base else None,
+        head=regions[-1],
+        dimensions=brief.names,
+        threshold=brief.threshold,
+        seed=brief.seed,
+        stopped=stopped,
+        failures=_mildest(brief, trials),
+        marks=[_mark(trial) for trial in trials],
+    )
+    if stopped:
+        return report
+    order = estimate.weakest_first(survey.surface(survey.sides - 1))
+    for side, region in enumerate(regions):
+        _describe(region, brief.names, survey, side, sorted(order[:_DRAWN_DIMENSIONS]))
+    if brief.base:
+        change = estimate.change(survey)
+        report.difference = _interval(*change.coverage, lowest=-1)
+        report.pairs = Pairs(
+            broke=change.broke, fixed=change.fixed, p_value=change.p_value, alpha=alpha
+        )
+        report.blocks = change.blocks(alpha)
+    return report
+
+
+def _interval(value: float, half_width: float, lowest: float) -> Interval:
+    low, high = max(lowest, value - half_width), min(1, value + half_width)
+    return Interval(estimate=round(value, 4), low=round(low, 4), high=round(high, 4))
+
+
+def _mildest(brief: Brief, trials: Sequence[Judged]) -> list[Failure]:
+    distinct: dict[object, Failure] = {}
+    for trial in sorted(trials, key=lambda trial: sum(trial.scenario.point)):
+        if len(distinct) < _FAILURES and (failed := found(brief, trial)):
+            key = (failed.failure.origin, *failed.failure.input.values())
+            distinct.setdefault(key, failed.failure)
+    return list(distinct.values())
+
+
+def _mark(trial: Judged) -> Mark:
+    base, head = [None, None, *(trial.result or ())][-2:]
+    return Mark(at=list(trial.scenario.point), base=base, head=head)
+
+
+def _tally(trials: Sequence[Judged], side: int) -> Tally:
+    results = [trial.result[side] for trial in trials if trial.result]
+    passed = sum(results)
+    return Tally(passed=passed, failed=len(results) - passed, errors=len(trials) - len(results))
+
+
+def _counted(trials: Sequence[Judged], side: int) -> Region:
+    at_origin = trials[:ORIGIN_TRIALS]
+    failing = {t.scenario.origin.case.id for t in at_origin if t.result and not t.result[side]}
+    return Region(
+        coverage=None,
+        trials=_tally(trials, side),
+        origin=_tally(at_origin, side),
+        failing_origins=sorted(failing),
+    )
+
+
+def _describe(
+    region: Region, names: Sequence[str], survey: Survey, side: int, drawn: Sequence[int]
+) -> None:
+    """An unresolved side gets colours to look at, and no claim: no boundary, limit or hull."""
+    surface = survey.surface(side)
+    region.coverage = coverage(survey, side)
+    axes: tuple[int, ...] = ()
+    vertices = np.empty((0, 0))
+    if region.coverage:
+        region.weakest = [names[axis] for axis in estimate.weakest_first(surface)]
+        if (limits := estimate.limits(surface)) is not None:
+            # Rounded down, because "safe up to" is a promise.
+            region.limits = dict(zip(names, (np.floor(limits * 100) / 100).tolist(), strict=True))
+        axes, (vertices, volume) = estimate.polytope(surface)
+        region.hull = Hull(
+            volume=round(volume, 4),
+            vertices=vertices.round(4).tolist(),
+            dimensions=[names[axis] for axis in axes],
+        )
+    for pair in itertools.combinations(drawn, min(2, len(drawn))):
+        chance, boundary = slices.plane(surface, pair)
+        outline = np.empty((0, 2))
+        if len(pair) == 2 and set(pair) <= set(axes):
+            outline = hull.shadow(vertices, (axes.index(pair[0]), axes.index(pair[1])))
+        region.planes.append(
+            Plane(
+                across=names[pair[0]],
+                up=names[pair[1]] if len(pair) == 2 else None,
+                chance=chance.round(3).tolist(),
+                boundary=boundary.round(3).tolist() if region.coverage else [],
+                hull=outline.round(3).tolist(),
+            )
+        )
