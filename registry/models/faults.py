@@ -62,7 +62,8 @@ def from_status(
 
     if status == 402 or (status in (400, 403, 429) and says(_NO_CREDIT)):
         return fault(Kind.FATAL, "the account's quota is used up", "Add credit, or raise it.")
-    if status == 429:
+    # OpenAI also answers 429 to a request that no minute's allowance could ever hold.
+    if status == 429 and not says("request too large"):
         fix = f"Lower concurrency in {table}, or raise the account's quota."
         return fault(Kind.THROTTLED, "the rate limit or quota is exceeded", fix)
     if status in (408, 409, 425) or status >= 500:

@@ -14,11 +14,13 @@ _USUAL_FIRST_WAIT = 0.25
 _LONGEST_OWN_WAIT = 8.0
 # While other calls get through, a throttled one gets this many times its retries.
 _THROTTLED_PATIENCE = 8
-# Retries before a model's first answer, when these most likely mean a wrong address.
-_RETRIES_AT_START = {Kind.UNREACHABLE: 2, Kind.STALLED: 1}
+# Retries for these slow faults while a model has never answered, or other draws have given up.
+_RETRIES_IN_DOUBT = {Kind.UNREACHABLE: 2, Kind.STALLED: 1}
 # How many different cases must fail, with no answer in between, to show that the model is down.
-_OUTAGE_AT_START = {Kind.THROTTLED: 3, Kind.STALLED: 8, Kind.TRANSIENT: 8}
-_OUTAGE = 32
+# Faults that are slow to show take fewer.
+_OUTAGE = {Kind.UNREACHABLE: 1, Kind.THROTTLED: 3, Kind.STALLED: 8}
+_OUTAGE_AT_START = {**_OUTAGE, Kind.TRANSIENT: 8}
+_USUAL_OUTAGE = 32
 
 
 class Endpoint:
@@ -62,8 +64,8 @@ class Health:
     def is_down_after(self, case: str, fault: Fault) -> bool:
         """Note a draw that failed with no answer to any other since it began."""
         self._failed_cases.add(case)
-        enough = _OUTAGE if self.answers else _OUTAGE_AT_START.get(fault.kind, _OUTAGE)
-        return fault.kind is Kind.UNREACHABLE or len(self._failed_cases) >= enough
+        enough = _OUTAGE if self.answers else _OUTAGE_AT_START
+        return len(self._failed_cases) >= enough.get(fault.kind, _USUAL_OUTAGE)
 
     @property
     def failing(self) -> bool:
@@ -100,8 +102,8 @@ class Retries:
             self._counted = 0
         self._answers_at_last = health.answers
         self._counted += 1
-        if not health.answers:
-            allowed = min(allowed, _RETRIES_AT_START.get(fault.kind, allowed))
+        if health.failing or not health.answers:
+            allowed = min(allowed, _RETRIES_IN_DOUBT.get(fault.kind, allowed))
         spent = self._counted > allowed or self.attempts > allowed * _THROTTLED_PATIENCE
         if spent or fault.kind in (Kind.FATAL, Kind.REFUSED):
             return None

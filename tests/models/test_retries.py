@@ -143,6 +143,7 @@ def test_a_server_that_always_fails_is_left_alone(server, fault):
     [
         error(500),
         error(429),
+        error(429, "Request too large for this model", {"Retry-After": "86400"}),
         error(400, "maximum context length exceeded; lower max_tokens"),
         Response(403, b"<h1>Request blocked</h1>"),
     ],
@@ -154,6 +155,13 @@ def test_one_case_that_always_fails_stops_no_other(server, fault, concurrency):
     run = ask(model, bad + cases(20))
     assert [type(failure) for failure in run.outcomes[:10]] == [CallFailed] * 10
     assert run.texts[10:] == ["ok"] * 20
+
+
+def test_a_quota_that_runs_out_midway_stops_the_run(server):
+    server.script = lambda call: "ok" if len(server.calls) <= 5 else error(429)
+    run = ask(served(server, concurrency=1), cases(100))
+    assert isinstance(run.outcomes[-1], RunStopped)
+    assert len(server.calls) == 5 + 3 * 5
 
 
 def test_a_stall_ends_at_the_timeout(server):
