@@ -58,7 +58,7 @@ class Source(Shape):
 
 
 class Output(Shape):
-    schema_file: Name | None = Field(None, alias="schema")
+    schema_file: Name | None = Field(default=None, alias="schema")
     model: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
     attempts: Annotated[int, Field(ge=1, le=3)] = 3
     citations: Annotated[str, AfterValidator(_json_path)] | None = None

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import BaseLoader, StrictUndefined, TemplateRuntimeError, nodes
 from jinja2.runtime import Context
@@ -141,7 +141,7 @@ class _Instrument(NodeTransformer):
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         node = super().generic_visit(node)
         if isinstance(node, nodes.For):
-            node.iter = _through("timed", node.iter)
+            node.iter = _through("timed", cast(nodes.Expr, node.iter))
         elif isinstance(node, nodes.Concat):
             return _through("join", nodes.List(node.nodes, lineno=node.lineno))
         elif isinstance(node, nodes.List | nodes.Dict) or (
@@ -173,7 +173,7 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
         self.globals["namespace"] = _OpaqueNamespace
         self.filters = {name: _bounded_filter(name, f) for name, f in self.filters.items()}
         self.filters.update(timed=_timed, charged=_charged)
-        self.concat = lambda pieces: "".join(_joined(pieces))  # type: ignore[assignment,misc]
+        self.concat = lambda pieces: "".join(_joined(pieces))  # type: ignore[method-assign]
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
         tree = super()._parse(source, name, filename)
@@ -194,7 +194,7 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
     def unsafe_undefined(self, obj: Any, attribute: str) -> Any:
         raise TemplateRuntimeError(f"the sandbox does not allow the attribute '{attribute}'")
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
         method = getattr(function, "__wrapped__", function)
         name, subject = getattr(method, "__name__", ""), getattr(method, "__self__", None)
         if name == "join" and isinstance(subject, str) and arguments:

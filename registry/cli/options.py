@@ -1,8 +1,10 @@
 """Arguments that several commands share. Light enough for the commit hook."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from registry import atomic
 from registry.escaping import for_terminal
@@ -51,6 +53,15 @@ def positive(text: str) -> int:
 
 def location(arguments: argparse.Namespace) -> Location:
     return locate(config=arguments.config)
+
+
+def terminal_style(arguments: argparse.Namespace) -> dict[str, Any]:
+    """How to render for where the output goes: `render(report, format, **terminal_style(…))`."""
+    import shutil
+
+    on_screen = arguments.output is None and sys.stdout.isatty()
+    color = (on_screen or bool(os.environ.get("FORCE_COLOR"))) and not os.environ.get("NO_COLOR")
+    return {"color": color, "width": shutil.get_terminal_size((100, 24)).columns}
 
 
 def write(text: str, output: Path | None) -> None:

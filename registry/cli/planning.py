@@ -3,7 +3,6 @@
 import argparse
 
 from registry.cli import options
-from registry.cli.reporting import terminal_style
 from registry.diff.estimate import (
     ASSUMED_OUTPUT_TOKENS,
     CHARACTERS_PER_TOKEN,
@@ -26,7 +25,9 @@ def show_estimate(setup: Setup, arguments: argparse.Namespace) -> int:
     if arguments.format == "json":
         text = planned.model_dump_json(indent=2) + "\n"
     else:
-        text = render_blocks(_blocks(planned), arguments.format, **terminal_style(arguments))
+        text = render_blocks(
+            _blocks(planned), arguments.format, **options.terminal_style(arguments)
+        )
     options.write(text, arguments.output)
     return 0
 

@@ -16,5 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     report = load_run(arguments.runs)
-    options.write(render(report, arguments.format, **options.terminal_style(arguments)), arguments.output)
+    options.write(
+        render(report, arguments.format, **options.terminal_style(arguments)), arguments.output
+    )
     return report.exit_status

@@ -1,8 +1,6 @@
 """Running an evaluation and showing its report, for every command that has one."""
 
 import argparse
-import os
-import shutil
 import sys
 from typing import Any
 
@@ -35,13 +33,6 @@ def common_options(arguments: argparse.Namespace, **more: Any) -> Options:
     )
 
 
-def terminal_style(arguments: argparse.Namespace) -> dict[str, Any]:
-    """How to render for where the output goes: `render(report, format, **terminal_style(…))`."""
-    on_screen = arguments.output is None and sys.stdout.isatty()
-    color = (on_screen or bool(os.environ.get("FORCE_COLOR"))) and not os.environ.get("NO_COLOR")
-    return {"color": color, "width": shutil.get_terminal_size((100, 24)).columns}
-
-
 def finish(setup: Setup, arguments: argparse.Namespace) -> int:
     """Evaluate and show the report, or with --plan the estimate. Gives the exit status."""
     if arguments.plan:
@@ -54,7 +45,9 @@ def finish(setup: Setup, arguments: argparse.Namespace) -> int:
 
 
 def show(report: Report, arguments: argparse.Namespace) -> int:
-    options.write(render(report, arguments.format, **terminal_style(arguments)), arguments.output)
+    options.write(
+        render(report, arguments.format, **options.terminal_style(arguments)), arguments.output
+    )
     if arguments.output or (report.verdict == "error" and arguments.format != "terminal"):
         print(for_terminal(f"{report.verdict}: {report.headline}"), file=sys.stderr)
     return report.exit_status

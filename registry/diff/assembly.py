@@ -49,7 +49,7 @@ def assemble(
         false_block_rate=None if scope.one_sided else gate.false_block_rate,
         gated_suites=gated,
         config=scope.location.config,
-        started=_STARTED.isoformat(timespec="milliseconds"),
+        started=_STARTED.isoformat(timespec="microseconds"),
         tool_version=__version__,
         shard=shard_label(setup, gated),
     )

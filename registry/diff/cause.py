@@ -1,2 +1,100 @@
-async def explain_regressions(scope, runner, results):  # type: ignore
-    return None
+"""For each confirmed regression, the edit that did it. This never alters the verdict."""
+
+from collections.abc import Iterator, Sequence
+
+from registry.catalog.cases import Case
+from registry.diff.culprits import Culprits, Search, Undone
+from registry.diff.edits import Edits
+from registry.errors import InvalidFiles
+from registry.hashing import digest
+from registry.models.types import Draw
+from registry.report.shape.suites import CaseReport, Cause, CauseSearch
+from registry.stages.contract import Contribution, Job, Scope
+from registry.stages.suite import Suite, SuiteJob
+from registry.targets.prompt import PromptTarget
+from registry.trials.runner import Runner, Trial, together
+
+MOST_CASES = 5  # for each prompt
+
+_NOTES = {
+    "each": "The case passes again only with all {} of these edits undone.",
+    "jointly": "None of these {} edits breaks the case by itself.",
+}
+
+
+async def explain_regressions(
+    scope: Scope, runner: Runner, results: Sequence[tuple[Job, Contribution]]
+) -> None:
+    """Fill in `cause` or `search` on the regressed cases of each contribution."""
+    searches = []
+    counts: dict[str, int] = {}
+    for suite, case, report in _regressions(results):
+        subject = suite.change.id if suite.change else ""
+        counts[subject] = counts.get(subject, 0) + 1
+        if counts[subject] > MOST_CASES:
+            note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
+            report.search = CauseSearch(outcome="not_searched", note=note)
+        else:
+            # A runner of its own, so that running out of calls here is not the run's error.
+            searches.append(_explain(scope, Runner(runner.progress), suite, case, report))
+    await together(searches)
+
+
+def _regressions(
+    results: Sequence[tuple[Job, Contribution]],
+) -> Iterator[tuple[Suite, Case, CaseReport]]:
+    for job, part in results:
+        if isinstance(job, SuiteJob) and job.suite.change:
+            cases = {case.id: case for case in job.suite.cases}
+            for report in (c for p in part.prompts for suite in p.suites for c in suite.cases):
+                if report.status == "regressed" and report.blocks:
+                    yield job.suite, cases[report.id], report
+
+
+async def _explain(
+    scope: Scope, runner: Runner, suite: Suite, case: Case, report: CaseReport
+) -> None:
+    change = suite.change
+    assert change and change.base and report.base and report.head
+    base, head = change.base, change.head
+    edits = Edits(base, head, scope.head)
+    others = [name for name, value in head.aspects.items() if value != base.aspects[name]]
+    comparison = digest(base.fingerprint, head.fingerprint)[:24]
+
+    async def replay(undone: Undone, numbers: range) -> list[bool | None] | None:
+        try:
+            target = PromptTarget(edits.without(undone), scope.resources)
+        except InvalidFiles:
+            return None
+        if target.refusal(case):
+            return None
+        draws = [Draw(case.name, "cause", number, comparison) for number in numbers]
+        outcomes = await runner.run([Trial(target, case, draw, suite.graders) for draw in draws])
+        return [outcome.passed for outcome in outcomes]
+
+    if not edits:
+        found = Culprits("not_text")
+    elif len(edits) == 1 and not others:
+        # Undoing the only edit gives base, on which the gate has just drawn afresh.
+        found = Culprits("one", frozenset({0}), frozenset({0}), report.base)
+    else:
+        found = await Search(len(edits), replay, report.base, report.head).run(not others)
+    _record(report, found, edits, others)
+
+
+def _record(report: CaseReport, found: Culprits, edits: Edits, others: Sequence[str]) -> None:
+    described = [edits.describe(number) for number in sorted(found.edits)]
+    patch = edits.patch(found.undone)
+    if found.kind == "one" and found.restored:
+        report.cause = Cause(**dict(described[0]), restored=found.restored, patch=patch)
+    elif found.kind in _NOTES:
+        note = _NOTES[found.kind].format(len(described))
+        report.search = CauseSearch(
+            outcome="several", note=note, edits=described, restored=found.restored, patch=patch
+        )
+    elif found.kind == "not_text":
+        note = f"The text is not the cause. What else changed: {', '.join(others) or 'its wiring'}."
+        report.search = CauseSearch(outcome="not_text", note=note)
+    else:
+        note = "No edit was confirmed as the cause within the search's budget."
+        report.search = CauseSearch(outcome="weak", note=note)

@@ -28,7 +28,7 @@ Warn = Callable[[str], None]
 class Schedule:
     """The jobs that this machine runs, by stage, and all that is known before any call."""
 
-    needs_keys: bool  # an estimate does not
+    needs_keys: bool  # an estimate does not, and a cluster's workers have their own
     jobs: list[tuple[str, Job]] = field(default_factory=list)
     known: list[Contribution] = field(default_factory=list)
     gated: int = 0  # over all shards
@@ -97,7 +97,7 @@ def _stop_reason(scope: Scope, stop: str) -> Reason:
 
 
 def schedule(scope: Scope, needs_keys: bool = True) -> Schedule:
-    planned = Schedule(needs_keys)
+    planned = Schedule(needs_keys and not scope.options.scheduler)
     chosen = scope.options.stages
     tainted = _scan(scope, planned)
     for stage in STAGES[1:]:

@@ -61,7 +61,7 @@ def _plan_suite(planned: Plan, scope: Scope, change: Change, name: str) -> None:
         planned.jobs.append(SuiteJob(entry, suite, paths))
     if changed.retired:
         blocks = scope.policy.gate.changed_cases == "block"
-        graders = answer_graders(scope, change.base and change.base.prompt, changed.retired)
+        graders = answer_graders(scope, (change.base or change.head).prompt, changed.retired)
         retired = replace(prompt_suite(scope, change, name, changed.retired), graders=graders)
         planned.jobs.append(RetiredCasesJob(entry, retired, paths, blocks))
 

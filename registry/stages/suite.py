@@ -1,7 +1,8 @@
 """The job that runs one suite of cases, for every stage that has cases."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from registry.catalog.cases import Case
 from registry.catalog.changes import Change
@@ -53,8 +54,8 @@ class SuiteJob(Job):
         self.entry, self.suite = entry, suite
         self.label = suite.name
         self.paths = [*paths, *{case.path for case in suite.cases if case.path}]
-        targets = [suite.head, *filter(None, [suite.base])]
-        self.models = [model for user in (*targets, *suite.graders) for model in user.models]
+        self.models = [*suite.head.models, *(suite.base.models if suite.base else ())]
+        self.models += [model for grader in suite.graders for model in grader.models]
         self._comparable = {
             case.id for case in suite.cases if suite.base and suite.base.refusal(case) is None
         }
@@ -94,12 +95,12 @@ class SuiteJob(Job):
                 watched.append(record)
             else:
                 (accepted if record.case.id in suite.accepted else judged).append(record)
-        gates, _ = await together(
-            [
-                together([comparison.gated(group, alpha) for group in (judged, accepted)]),
-                together([comparison.first_round(watched)]),  # type: ignore[list-item]
-            ]
-        )
+        work: list[Coroutine[Any, Any, Any]] = [
+            comparison.gated(judged, alpha),
+            comparison.gated(accepted, alpha),
+            comparison.first_round(watched),
+        ]
+        gates: list[Gate] = (await together(work))[:2]
         excused = {*suite.known_failures, *suite.accepted}
         new = [r for r in records if r.case.id in suite.new and r.case.id not in excused]
         groups = list(zip((judged, accepted), gates, strict=True))

@@ -28,7 +28,7 @@ class Repository:
     def run(self, *arguments: str, may_fail: bool = False) -> bytes:
         """A git command's output. With `may_fail`, status 1 ("none found") gives no output."""
         try:
-            status, output, complaint = self._git.execute(  # type: ignore[call-overload]
+            status, output, complaint = self._git.execute(
                 ["git", *arguments],
                 with_extended_output=True,
                 with_exceptions=False,

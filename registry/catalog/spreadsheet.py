@@ -1,0 +1,167 @@
+"""Many cases in one CSV file, as spreadsheets save it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, get_args
+
+from registry.catalog.files import CaseFile
+from registry.catalog.rows import Row, read_rows, split_header
+from registry.checks.cells import Cell, DateOrder, dates_in, number_in
+from registry.checks.extraction import NoJson, parse_json
+from registry.checks.fields import Column, loose_name
+from registry.checks.library import Checks
+from registry.errors import InvalidFiles, Problem, collecting, invalid, suggest
+from registry.schemas import validate
+
+_ASSERTIONS = ("expected", "attack_target")
+_TABLES = ("input", *_ASSERTIONS, "checks", "meta")
+
+
+class _Column(NamedTuple):
+    table: str  # "id" for the id, and "" for a column without a header
+    key: str
+
+
+def read_spreadsheet(
+    text: str, path: str, stem: str, inputs: Collection[str]
+) -> Iterator[tuple[str, int, CaseFile]]:
+    """Each case's id, line and tables. A row without an id is named by its position."""
+    delimiter, header, rows = read_rows(text, path)
+    columns = _columns(header, path, inputs)
+    problems: list[Problem] = []
+    styles = {}
+    for position, column in enumerate(columns):
+        if column.table in _ASSERTIONS:
+            cells = [(r.line, r.cells[position].strip()) for r in rows if position < len(r.cells)]
+            with collecting(problems):
+                styles[column] = _date_order(cells, path), _decimal_mark(cells, delimiter)
+    for position, row in enumerate(rows, 1):
+        with collecting(problems):
+            tables = _tables(row, columns, styles, path)
+            case_id = tables.pop("id", {}).get("id", f"{stem}-{position}")
+            file = validate(CaseFile, tables, path, lambda _, line=row.line: line)  # type: ignore[misc]
+            # Validation copies keys to plain text, and these must keep their looseness.
+            loose = {name: table for name, table in tables.items() if name in _ASSERTIONS}
+            yield case_id, row.line, file.model_copy(update=loose)
+    if problems:
+        raise InvalidFiles(problems)
+
+
+def _columns(header: Row, path: str, inputs: Collection[str]) -> list[_Column]:
+    columns: list[_Column] = []
+    problems: list[Problem] = []
+    for title in header.cells:
+        with collecting(problems):
+            column = _column(title, header.line, path, inputs)
+            twins = (c for c in columns if c.table == column.table)
+            if column.table and any(_same_column(column, twin, inputs) for twin in twins):
+                cause = f"the column '{title.strip()}' appears twice"
+                raise invalid(path, header.line, cause, "Remove or rename one.")
+            columns.append(column)
+    if problems:
+        raise InvalidFiles(problems)
+    return columns
+
+
+def _same_column(one: _Column, other: _Column, inputs: Collection[str]) -> bool:
+    both_are_inputs = one.table == "input" and one.key in inputs and other.key in inputs
+    return one.key == other.key or (
+        loose_name(one.key) == loose_name(other.key) and not both_are_inputs
+    )
+
+
+def _column(title: str, line: int, path: str, inputs: Collection[str]) -> _Column:
+    table, key = split_header(title)
+    if not title.strip() or (table, key) == ("id", ""):
+        return _Column(table, table)
+    if table not in _TABLES or not key:
+        offers = [f"input.{name}" for name in inputs if name not in ("data", "*")]
+        fix = "Headers are id, input.x, expected.x, attack_target.x, checks.x or meta.x."
+        hint = suggest(f"input.{key or table}", offers) if offers else ""
+        hint = hint if hint.startswith("Did") else ""
+        raise invalid(path, line, f"unknown column '{title.strip()}'", f"{fix} {hint}")
+    if table == "input" and key not in inputs:
+        alike = sorted(name for name in inputs if loose_name(name) == loose_name(key))
+        if len(alike) > 1:
+            cause = f"the column '{title.strip()}' could be the input {' or '.join(alike)}"
+            raise invalid(path, line, cause, "Spell it as the template does.")
+        return _Column(table, alike[0] if alike else key)
+    if table == "checks" and loose_name(key) not in Checks.model_fields:
+        raise invalid(path, line, f"unknown check '{key}'", suggest(key, Checks.model_fields))
+    return _Column(table, loose_name(key) if table in ("checks", "meta") else key)
+
+
+def _date_order(cells: Sequence[tuple[int, str]], path: str) -> DateOrder | None:
+    """One date such as 15/04/2026 settles how its whole column is read."""
+    dated = [(line, cell) for line, cell in cells if dates_in(cell, None)]
+    orders: list[DateOrder] = [
+        order for order in get_args(DateOrder) if all(dates_in(cell, order) for _, cell in dated)
+    ]
+    if len(orders) == 1:
+        return orders[0]
+    for line, cell in dated:
+        if len(readings := dates_in(cell, None)) > 1:
+            cause = f"the date {cell} is ambiguous: it can be {' or '.join(sorted(readings))}"
+            raise invalid(path, line, cause, "Format the column as YYYY-MM-DD.")
+    return None
+
+
+def _decimal_mark(cells: Sequence[tuple[int, str]], delimiter: str) -> str:
+    """1,250 can be read two ways. Other cells decide, and failing them the delimiter."""
+    for _, cell in cells:
+        marks = [mark for mark in ".," if number_in(cell, mark) is not None]
+        if len(marks) == 1:
+            return marks[0]
+    # Programs that write semicolons with decimal points do not group digits.
+    return "," if delimiter == ";" and any("," in cell for _, cell in cells) else "."
+
+
+def _tables(
+    row: Row,
+    columns: Sequence[_Column],
+    styles: dict[_Column, tuple[DateOrder | None, str]],
+    path: str,
+) -> dict[str, dict[str, Any]]:
+    tables: dict[str, dict[str, Any]] = {}
+    cells = [*row.cells, *[""] * (len(columns) - len(row.cells))]
+    for position, written in enumerate(cells):
+        column = columns[position] if position < len(columns) else _Column("", "")
+        cell = written.strip()
+        if column.table == "input":
+            tables.setdefault("input", {})[column.key] = written
+        elif not cell:
+            continue
+        elif not column.table:
+            cause = f"column {position + 1} holds '{cell[:40]}' but has no header"
+            fix = "Name the column, or quote the cell that holds the delimiter."
+            raise invalid(path, row.line, cause, fix)
+        elif column.table in _ASSERTIONS:
+            listed = _json_list(cell)
+            value = Cell(cell, *styles.get(column, (None, "."))) if listed is None else listed
+            tables.setdefault(column.table, {})[Column(column.key)] = value
+        else:
+            typed = _check_value(column.key, cell) if column.table == "checks" else cell
+            tables.setdefault(column.table, {})[column.key] = typed
+    return tables
+
+
+def _json_list(cell: str) -> list[Any] | None:
+    try:
+        return list(parse_json(cell)) if cell.startswith("[") else None
+    except NoJson:
+        return None
+
+
+def _check_value(name: str, cell: str) -> Any:
+    """A cell as the type that its check takes. Text that does not fit is left for validation."""
+    kinds = str(Checks.model_fields[name].annotation)
+    if "dict[" in kinds or cell.startswith(('["', "[{", "[]")):
+        try:
+            return parse_json(cell)
+        except NoJson:
+            pass
+    if "list[" in kinds:
+        return [line.strip() for line in cell.split("\n") if line.strip()]
+    if "bool" in kinds:
+        return next((truth for truth in (True, False) if Cell(cell).stands_for(truth)), cell)
+    number = number_in(cell, ".") if "int" in kinds else None
+    return int(number) if number is not None and number == int(number) else cell
