@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from registry.report.shape.common import Part
+from registry.report.shape.common import Interval, Part
 
 Risk = Literal["critical", "high", "medium", "low", "pass"]
 RISKS: dict[int, Risk] = {1: "critical", 2: "high", 3: "medium", 4: "low", 5: "pass"}
@@ -47,3 +47,30 @@ class Matrix(Part):
 
     base: Quadrants | None = None
     head: Quadrants
+
+
+class Rate(Part):
+    hits: int
+    of: int
+    interval: Interval | None = None  # 95%. None with nothing to count
+
+
+class Calibration(Part):
+    """One judge on pairs of a sound and a flawed prompt. Rates leave out reviews with no verdict."""
+
+    pairs: int
+    labelled_by: list[str]
+    reviews: int
+    no_verdict: int  # reviews whose reply could not be used
+    unanswered: int  # reviews with no reply at all
+    caught: Rate  # flawed prompts that it flags
+    caught_subtle: Rate
+    false_alarms: Rate  # sound prompts that it flags
+    agreement: Rate  # prompts that got one score in every review
+    ranked_right: int  # pairs whose flawed prompt scored lower
+    ranked_wrong: int
+    p_value: float  # of ranking that well by chance
+    better_than_chance: bool
+    missed: list[str] = []  # ids of pairs
+    falsely_flagged: list[str] = []
+    first_fault: str | None = None
