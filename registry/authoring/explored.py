@@ -45,7 +45,8 @@ def save_failures(
 
 
 def _tables(case: Case, shared: Checks | None) -> dict[str, Any]:
-    expectation, checks = case.expectation, {}
+    expectation = case.expectation
+    checks: dict[str, Any] = {}
     for table in reversed(expectation.checks):
         if table is not shared:
             checks |= table.model_dump(exclude_defaults=True, by_alias=True)

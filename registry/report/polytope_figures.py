@@ -8,7 +8,7 @@ from registry.escaping import visible
 from registry.report.shape.common import Side
 from registry.report.shape.polytope import Plane, PolytopeReport, Region
 
-_SIZE, _STRIP = 240, 60  # of the plot; one dimension alone is drawn as a strip
+_SIZE, _STRIP = 216, 60  # of the plot; one dimension alone is drawn as a strip
 _LEFT, _TOP, _RIGHT, _BOTTOM = 44, 8, 12, 40
 _INK = "#16202c"
 # Orange against blue stays distinct for colour-blind readers. Only blue meets the threshold.

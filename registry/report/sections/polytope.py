@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from registry.report.blocks import Beside, Block, Folded, Paragraph, Span, Table, Text, Verbatim
 from registry.report.sections.room import Room
-from registry.report.sections.wording import count, passes, signed
+from registry.report.sections.wording import passes, signed
 from registry.report.shape.common import Interval
 from registry.report.shape.polytope import Failure, PolytopeReport, Region
 from registry.report.shape.run import PromptReport
+from registry.wording import counted
 
 _ROOM = Room(cases=3, rows=12, characters=500, prompts=1)
 _FAILING_ORIGIN = 3  # of the 8 trials there
@@ -27,12 +28,14 @@ def cell(prompt: PromptReport) -> str:
 def blocks(prompt: PromptReport) -> list[Block]:
     if (polytope := prompt.polytope) is None:
         return []
+    command = polytope.command
     return [
         *_origin(polytope),
         *_coverage(polytope),
         *_change(polytope),
         *_limits(polytope),
         *_failures(polytope),
+        *([Verbatim(command, "Map head alone", "sh")] if polytope.blocks and command else []),
     ]
 
 
@@ -82,7 +85,7 @@ def _coverage(polytope: PolytopeReport) -> list[Block]:
     made: list[Block] = [Paragraph((lead, f" {shown}. ", Span(meaning, "muted")))]
     if None in sides:
         advice = (
-            f"{count(trials.passed + trials.failed, 'trial')} cannot tell where the pass rate is "
+            f"{counted(trials.passed + trials.failed, 'trial')} cannot tell where the pass rate is "
             "above the threshold. Run more trials, or map fewer dimensions."
         )
         made.append(Paragraph(advice))

@@ -69,5 +69,6 @@ class PolytopeReport(Part):
     threshold: float = 0.95
     seed: int = 0
     stopped: str | None = None  # why the run ended early
+    command: str | None = None  # maps head alone
     failures: list[Failure] = []  # the mildest first
     marks: list[Mark] = []

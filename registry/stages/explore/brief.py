@@ -66,7 +66,8 @@ class Brief:
     def fingerprint(self) -> str:
         """Of all that decides a trial's result. The budget does not."""
         return digest(
-            [part.fingerprint for part in (*self.sides, *self.graders)],
+            [side.fingerprint for side in self.sides],
+            [grader.fingerprint for grader in self.graders],
             [(o.case.id, o.case.fingerprint(), list(o.protected)) for o in self.origins],
             [dimension.fingerprint() for dimension in self.dimensions],
             [self.mutator, self.threshold, self.seed],

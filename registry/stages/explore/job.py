@@ -38,13 +38,16 @@ class ExploreJob(Job):
         sent: Sequence[str] = (),
         exempt: bool = False,
         accepted: str | None = None,
+        command: str | None = None,
     ) -> None:
         """Warnings point to `path`. `accepted` is a reason to let a drop merge."""
         self.entry, self.brief = entry, brief
         self._scope, self._path, self._exempt, self._accepted = scope, path, exempt, accepted
+        self._command = command
         self.gated = int(brief.base is not None and not exempt)
         self.paths = [*sent, *{o.case.path for o in brief.origins if o.case.path}]
-        used = [model for part in (*brief.sides, *brief.graders) for model in part.models]
+        used = [model for side in brief.sides for model in side.models]
+        used += [model for grader in brief.graders for model in grader.models]
         self.models = [*used, brief.mutator] if brief.mutator else used
 
     def first_round(self) -> Iterator[PlannedCall]:
@@ -74,6 +77,7 @@ class ExploreJob(Job):
         journal = Journal(path, brief.trials, resources.redactor)
         watch = options.watch if isinstance(options, ExploreOptions) else None
         polytope = await mapping(brief, runner, mutator, journal, watch).run(alpha)
+        polytope.command = self._command
         part = ungraded(self.entry.id, brief.graders)
         if verdict := self._verdict(polytope, part):
             part.reasons.append(Reason(verdict=verdict[0], text=verdict[1]))

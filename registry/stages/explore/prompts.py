@@ -15,7 +15,7 @@ from registry.stages.expectations import acceptances
 from registry.stages.explore.brief import Origin, unsaved
 from registry.stages.explore.choices import NeedsModel, brief_for, cautions, chosen
 from registry.stages.explore.job import SUITE, ExploreJob
-from registry.stages.prompt_suites import sent_paths
+from registry.stages.prompt_suites import command_line, sent_paths
 from registry.targets.prompt import PromptTarget
 
 
@@ -51,6 +51,7 @@ def plan_prompt(planned: Plan, scope: Scope, change: Change, owner: Prompt) -> N
         sent=sent_paths(change),
         exempt=change.exempt,
         accepted=acceptances(change, SUITE)[1],
+        command=command_line(scope, change, "explore"),
     )
     return planned.jobs.append(job)
 

@@ -136,6 +136,6 @@ def _describe(
                 up=names[pair[1]] if len(pair) == 2 else None,
                 chance=chance.round(3).tolist(),
                 boundary=boundary.round(3).tolist() if region.coverage else [],
-                hull=outline.round(3).tolist(),
+                hull=[(x, y) for x, y in outline.round(3).tolist()],
             )
         )
