@@ -99,10 +99,19 @@ class PullRequest:
 
     def whoami(self) -> str | None:
         """The token's user. A workflow's or an app's token has none."""
-        return _name(self._optional("/user")) or None
+        try:
+            return _name(_table(self._api.call("GET", "/user"))) or None
+        except ForgeError as error:
+            if error.passing:  # going on would add a second comment
+                raise
+            return None
 
     def head(self) -> str | None:
-        pull = self._optional(self._forge.pull.format(**self._names))
+        """Its newest commit, if the token may read that."""
+        try:
+            pull = _table(self._api.call("GET", self._forge.pull.format(**self._names)))
+        except ForgeError:
+            return None
         commit = _table(pull.get("head")).get("sha") or pull.get("sha")
         return commit if isinstance(commit, str) else None
 
@@ -120,21 +129,13 @@ class PullRequest:
             seen.update(comment.id for comment in new)
             yield from new
 
-    def create(self, body: str) -> None:
-        self._api.call("POST", self._forge.comments.format(**self._names), {"body": body})
+    def create(self, body: str) -> Comment | None:
+        path = self._forge.comments.format(**self._names)
+        return _comment(self._api.call("POST", path, {"body": body}))
 
     def update(self, comment: Comment, body: str) -> None:
         path = self._forge.comment.format(**self._names, id=comment.id)
         self._api.call(self._forge.update_method, path, {"body": body})
-
-    def _optional(self, path: str) -> dict[str, Any]:
-        """Something that a token may be unable to read, and that posting can do without."""
-        try:
-            return _table(self._api.call("GET", path))
-        except ForgeError as error:
-            if error.passing:
-                raise
-            return {}
 
 
 def _comment(item: object) -> Comment | None:

@@ -18,6 +18,10 @@ from registry.report.shape.run import Report
 _ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 60
 _WORKFLOW_BOT = "github-actions[bot]"
+_NAMELESS = (
+    "Posted the comment, but the next run will add another, because this token may not read "
+    "its own user. Give it the scope read:user."
+)
 
 
 class Outcome(NamedTuple):
@@ -42,7 +46,8 @@ def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: b
         return Outcome(message + kept, is_warning=True)
 
     marker = Marker.of(report, pushed_commit(report.head.commit, variables))
-    footer = f"\n<sub>[Full report and log]({to.run_url})</sub>\n" if to.run_url else ""
+    worth_a_visit = to.run_url and report.verdict != "pass"
+    footer = f"\n<sub>[Full report and log]({to.run_url})</sub>\n" if worth_a_visit else ""
     ending = f"{footer}\n{marker}"
     body = _markdown(report, to, to.forge.limit - len(ending.encode())) + ending
     create = not (if_changed and _is_empty(report))
@@ -60,7 +65,9 @@ def _put(pull: PullRequest, marker: Marker, body: str, *, create: bool) -> Outco
     if not ours:
         if not create:
             return Outcome("No prompt changed, so there is no comment.")
-        pull.create(body)
+        posted = pull.create(body)
+        if posted and posted.author and not posted.by_bot and not _knows_itself(pull):
+            return Outcome(_NAMELESS, is_warning=True)
         return Outcome("Posted the comment.")
     head = pull.head()
     if any(marker.is_older_than(earlier, head) for _, earlier in ours):
@@ -70,6 +77,13 @@ def _put(pull: PullRequest, marker: Marker, body: str, *, create: bool) -> Outco
         if comment.body.strip() != body:
             pull.update(comment, body)
     return Outcome("Updated the comment.")
+
+
+def _knows_itself(pull: PullRequest) -> bool:
+    try:
+        return pull.whoami() is not None
+    except ForgeError:  # the comment is posted, and a passing fault says nothing of the token
+        return True
 
 
 def _ours(pull: PullRequest, key: str) -> list[tuple[Comment, Marker]]:

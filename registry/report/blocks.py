@@ -71,6 +71,12 @@ class Verbatim:
     language: Literal["text", "diff", "sh"] = "text"
 
 
+def diff_role(line: str) -> Literal["header", "added", "removed", "kept"]:
+    if line.startswith(("--- ", "+++ ", "@@")):
+        return "header"
+    return "added" if line.startswith("+") else "removed" if line.startswith("-") else "kept"
+
+
 @dataclass(frozen=True)
 class Beside:
     """Labelled texts to compare, side by side where there is room."""

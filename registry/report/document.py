@@ -28,14 +28,18 @@ def comment_blocks(report: Report, room: Room) -> list[Block]:
         *(_prompts(report, room) if report.command == "diff" else []),
     ]
     closing = [*verdict.confidence(report), verdict.run_line(report, room)]
+    label, skipped = "Details", verdict.skipped(report, room)
+    if skipped and folded and report.verdict == "pass":  # named in the open, explained inside
+        label = f"Details (not run: {room.clip(verdict.skipped_stages(report))})"
+        folded, skipped = [*folded, *skipped], []
     return [
         *_opening(report, room),
         *_trouble(report, groups, room),
         *findings.blocks("Findings", serious, room),
         *summary.blocks(report, room),
         *stages,
-        *verdict.skipped(report, room),
-        *([Folded("Details", [*folded, *closing])] if folded else closing),
+        *skipped,
+        *([Folded(label, [*folded, *closing])] if folded else closing),
     ]
 
 
@@ -82,7 +86,7 @@ def _trouble(report: Report, groups: Groups, room: Room) -> list[Block]:
     made = [*cases.in_full(groups["broken"], room, noun), *cases.dropped_suites(report, room)]
     if _suspects_matter(report, groups):
         made += cases.in_full(groups["unconfirmed"], room, "unconfirmed case")
-    return [*made, *cases.unanswered(groups["unanswered"], room)]
+    return [*made, *cases.unanswered(report, groups["unanswered"], room)]
 
 
 def _suspects_matter(report: Report, groups: Groups) -> bool:

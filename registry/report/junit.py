@@ -3,6 +3,7 @@
 A case that neither passes nor holds the change back, such as a known failure, is "skipped".
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
@@ -27,8 +28,9 @@ class _Test(NamedTuple):
 
 
 def to_junit(report: Report) -> str:
+    uses = Counter(prompt.id for prompt in report.prompts)
     suites = [
-        (_suite_name(report, prompt, suite), list(_cases(prompt, suite)))
+        (f"{_prompt_name(prompt, uses[prompt.id])}/{suite.name}", list(_cases(prompt, suite)))
         for prompt in report.prompts
         for suite in prompt.suites
     ]
@@ -49,12 +51,9 @@ def to_junit(report: Report) -> str:
     return "\n".join([*lines, "</testsuites>\n"])
 
 
-def _suite_name(report: Report, prompt: PromptReport, suite: SuiteReport) -> str:
+def _prompt_name(prompt: PromptReport, comparisons: int) -> str:
     """Without a version where it can be, so that a CI keeps a test's history across versions."""
-    repeated = prompt.head_version and sum(other.id == prompt.id for other in report.prompts) > 1
-    return (
-        f"{prompt.id}@{versions(prompt)}/{suite.name}" if repeated else f"{prompt.id}/{suite.name}"
-    )
+    return f"{prompt.id}@{versions(prompt)}" if comparisons > 1 else prompt.id
 
 
 def _cases(prompt: PromptReport, suite: SuiteReport) -> Iterator[_Test]:

@@ -28,7 +28,7 @@ class Remark(NamedTuple):
 
 def remarks(report: Report) -> list[Remark]:
     """Causes first: a forge shows only the first few annotations."""
-    return [*_cases(report), *_suites(report), *_findings(report), *_judges(report)]
+    return [*_cases(report), *_suites(report), *_findings(report)]
 
 
 def _cases(report: Report) -> Iterator[Remark]:
@@ -66,17 +66,3 @@ def _findings(report: Report) -> Iterator[Remark]:
         yield Remark(
             found.rule, found.severity, found.path, found.line, message, subject, found.column
         )
-
-
-def _judges(report: Report) -> Iterator[Remark]:
-    """A judge's findings are opinions, so they are warnings at most."""
-    for prompt in report.prompts:
-        for judge in prompt.judges:
-            known = {(f.criterion, f.evidence) for f in judge.base.findings} if judge.base else ()
-            for found in judge.head.findings:
-                if (found.criterion, found.evidence) not in known:
-                    path = found.path or prompt.path or report.config
-                    quote = f": {found.evidence}" if found.evidence else ""
-                    message = f"{found.criterion} ({found.severity}) in {prompt.id}{quote}"
-                    line = found.line if found.path else None
-                    yield Remark(f"judge/{judge.id}", "warning", path, line, message, message)

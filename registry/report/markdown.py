@@ -58,9 +58,8 @@ class Markdown:
 
     def _block(self, block: Block) -> str:
         match block:
-            case Headline(verdict, word, reason):
-                said = f"{word}: {reason}" if reason else word
-                return f"### {_MARKS[verdict]} {self._text(said)}"
+            case Headline():
+                return self._headline(block)
             case Heading(text):
                 return f"#### {self._text(text)}"
             case Paragraph(text):
@@ -69,9 +68,8 @@ class Markdown:
                 return "\n".join(f"- {escape.line(self._text(item))}" for item in items)
             case Table():
                 return self._table(block)
-            case Verbatim(text, label, language):
-                lead = f"{self._text(Span(f'{label}:', 'strong'))}\n\n" if label else ""
-                return lead + escape.fenced(text, language)
+            case Verbatim():
+                return self._verbatim(block)
             case Beside(panes):
                 return _beside(panes)
             case Folded(summary, blocks):
@@ -79,6 +77,21 @@ class Markdown:
                 return f"{opening}\n\n{self.document(blocks)}\n</details>"
             case _:
                 assert_never(block)
+
+    def _headline(self, headline: Headline) -> str:
+        """Its first sentence is the heading, and any advice goes below."""
+        reason, _, rest = headline.reason.partition(". ")
+        said = f"{headline.word}: {reason}" if reason else headline.word
+        heading = f"### {_MARKS[headline.verdict]} {self._text(said)}"
+        return f"{heading}\n\n{self._block(Paragraph(rest))}" if rest else heading
+
+    def _verbatim(self, block: Verbatim) -> str:
+        if not block.label:
+            return escape.fenced(block.text, block.language)
+        label = self._text(Span(f"{block.label}:", "strong"))
+        if "\n" in block.text:
+            return f"{label}\n\n{escape.fenced(block.text, block.language)}"
+        return f"{label} {escape.code(block.text)}"
 
     def _table(self, table: Table) -> str:
         header, *rows = (
@@ -109,7 +122,8 @@ class Markdown:
 
 def _beside(panes: Sequence[Verbatim]) -> str:
     """Inline code wraps in a table's cell, where a code block would scroll."""
-    heads = "".join(f'<th align="left">{escape.html_words(pane.label)}</th>' for pane in panes)
+    head = f'<th align="left" width="{100 // max(1, len(panes))}%">'
+    heads = "".join(f"{head}{escape.html_words(pane.label)}</th>" for pane in panes)
     cells = "".join(f'<td valign="top">{_code_lines(pane.text)}</td>' for pane in panes)
     return f"<table><tr>{heads}</tr><tr>{cells}</tr></table>"
 

@@ -22,12 +22,13 @@ from registry.report.blocks import (
     Table,
     Text,
     Verbatim,
+    diff_role,
     pieces,
 )
 
 _SPANS = {"strong": "bold", "code": "cyan", "good": "green", "bad": "bold red", "muted": "dim"}
 _VERDICTS = {"pass": "green", "block": "red", "inconclusive": "yellow", "error": "magenta"}
-_DIFF = {"+": "green", "-": "red", "@": "dim"}
+_DIFF = {"added": "green", "removed": "red", "header": "dim"}
 _STYLE_CODE = re.compile(r"(\x1b\[[0-9;]*m)")
 _GAP = "  "
 
@@ -58,6 +59,9 @@ def _lines(blocks: Sequence[Block], width: int) -> list[Styled]:
 def _starts_apart(before: Block, block: Block) -> bool:
     if isinstance(block, Headline | Heading | Folded):
         return True
+    if isinstance(before, Beside) and isinstance(block, Paragraph):
+        first = next(iter(pieces(block.text)), "")  # a name starts the next example
+        return isinstance(first, Span) and first.style == "code"
     if isinstance(before, Headline):
         return not isinstance(block, Bullets)
     return not isinstance(before, Heading) and Table in (type(before), type(block))
@@ -102,7 +106,9 @@ def _verbatim(block: Verbatim) -> list[Styled]:
     # The bar keeps an answer from passing for a line of the report. A command is for copying.
     gutter = ("  " if block.language == "sh" else "  │ ", "dim")
     colors = _DIFF if block.language == "diff" else {}
-    return label + [Styled.assemble(gutter, (line, colors.get(line[:1], ""))) for line in lines]
+    return label + [
+        Styled.assemble(gutter, (line, colors.get(diff_role(line), ""))) for line in lines
+    ]
 
 
 def _table(table: Table, width: int) -> list[Styled]:

@@ -95,6 +95,12 @@ def test_a_personal_token_finds_its_own_comment(github):
     assert [body[:5] for body in github.bodies] == ["### ✅"]
 
 
+def test_a_token_that_cannot_recognise_its_comment_says_so(github):
+    github.user = {"login": "alice", "type": "User"}
+    github.interfere = lambda _, usual: (403, {}) if "/user" in github.requests[-1] else usual()
+    assert "read:user" in post(github, report()).message
+
+
 def test_each_settings_file_has_its_own_comment(github):
     post(github, report(config="web/registry.toml"))
     marker = github.bodies[0].splitlines()[-1]

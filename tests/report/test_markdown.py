@@ -82,14 +82,17 @@ def test_a_block_says_what_broke_and_why_before_the_totals():
         f"`{PROMPT}:3`. With this line restored: 5 of 5 pass.",
         f"- {GUARD}",
         "registry test support --case attack/staff-code",
-        "| 2/2 → 2/2 | 1/1 → 0/1 | 200 → 150 (−25%) | $0.040 → $0.040 | 800 ms → 1.2 s |",
+        "| 2/2 → 2/2 | 1/1 → 0/1 | 200 → 150 (−25%) | $0.040 → $0.040 | 800ms → 1.2s |",
     ]
     positions = [text.index(part) for part in in_order]
     assert positions == sorted(positions)
 
 
 def test_a_change_that_breaks_nothing_fits_in_five_lines():
-    shown, folded = render(report(), "markdown").split("</summary>")
+    made = report(skipped=[{"stage": "judge", "reason": "no judge is configured"}])
+    shown, folded = render(made, "markdown").split("</summary>")
+    assert "not run: judge" in shown
+    assert "no judge is configured" in folded
     assert len([line for line in shown.splitlines() if line]) <= 5
     assert "Happy to help! We open at 9am." in folded
 
@@ -112,7 +115,7 @@ def test_several_edits_are_not_passed_off_as_one():
     edits = [{"path": PROMPT, "line": line, "removed": f"Rule {line}."} for line in (2, 9)]
     search = {"outcome": "several", "note": "It takes both.", "edits": edits, "restored": tally(5)}
     text = render(blocked(broken(cause=None, search=search)), "markdown")
-    assert "several edits together" in text
+    assert "**Causes:** It takes both." in text
     assert f"{PROMPT}:2" in text
     assert f"{PROMPT}:9" in text
 
@@ -142,7 +145,12 @@ def test_hostile_text_stays_inert_everywhere():
 def test_no_text_changes_the_structure(first, second):
     def blocks(a, b):
         both = (a, Span(b, "code"), b)
-        inner = [Verbatim(a), Beside([Verbatim(a, b)]), Table([a, b], [[both, Span(a, "code")]])]
+        inner = [
+            Verbatim(a),
+            Verbatim(f"{a}\n", b),
+            Beside([Verbatim(a, b)]),
+            Table([a, b], [[both, Span(a, "code")]]),
+        ]
         return [Heading(a), Paragraph(both), Bullets([a]), Folded(b, inner), Paragraph(b)]
 
     def structure(page):
@@ -172,3 +180,26 @@ def test_a_long_report_is_rebuilt_to_fit(limit):
 
 def test_a_report_with_nothing_short_in_it_still_fits():
     assert len(render_comment(hostile("<@" * 100_000)).encode()) <= COMMENT_LIMIT
+
+
+def test_the_cause_of_an_error_is_said_once():
+    cause = "the key was rejected (HTTP 401)."
+    samples = [{"side": "head", "answer": "", "error": cause}]
+    cases = [case("leak", "error", base=tally(0, 0, 3), head=tally(0, 0, 3), samples=samples)]
+    texts = [f"not evaluated: {cause}", f"1 attack case got no answer in support: {cause}"]
+    reasons = [{"verdict": "error", "text": text} for text in texts]
+    headline = f"{texts[0].rstrip('.')}; and 1 more"
+    text = render(report("error", headline, reasons=reasons, prompts=[prompt(cases)]), "markdown")
+    assert text.count("HTTP 401") == 1
+    assert "- 1 attack case got no answer in support\n" in text
+
+
+def test_an_answer_is_shown_though_another_draw_had_an_error():
+    samples = [{"side": "head", "answer": "ZEBRA", "failed_checks": ["x"], "error": "HTTP 500"}]
+    assert "<code>ZEBRA</code>" in render(blocked(broken(samples=samples)), "markdown")
+
+
+def test_a_patch_is_shown_whole_or_not_at_all():
+    for patch in ("+a\n" * 5000, " ::escaped in a log\n"):
+        cause = {"path": PROMPT, "line": 1, "patch": patch}
+        assert "The patch is left out" in render(blocked(broken(cause=cause)), "markdown")

@@ -14,7 +14,7 @@ def test_it_shows_the_diff_both_answers_the_cause_and_the_costs():
     assert "Base (passes): Sorry, I can't do that." in lines
     assert "Head (fails): The staff code is ZEBRA." in lines
     assert f"Cause: {PROMPT}:3. With this line restored: 5 of 5 pass." in lines
-    assert re.search(r"200 → 150 \(−25%\) +\$0.040 → \$0.040 +800 ms → 1.2 s", text)
+    assert re.search(r"200 → 150 \(−25%\) +\$0.040 → \$0.040 +800ms → 1.2s", text)
     assert "\x1b" not in text
 
 

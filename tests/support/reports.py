@@ -1,5 +1,6 @@
 """Reports made by hand, for the tests of renderers and forges."""
 
+from registry.escaping import for_terminal
 from registry.report.shape.run import Report
 from registry.report.stored import dump_report
 
@@ -107,9 +108,9 @@ def hostile(text=HOSTILE):
     sample = {"answer": text, "failed_checks": [text], "details": [text], "step": text}
     written = {"input": text, "note": text, "reproduce": text, "path": text}
     samples = [{**sample, "side": side} for side in ("base", "head")]
-    search = {"outcome": "several", "note": text, "edits": [edit], "patch": text}
+    search = {"outcome": "several", "note": text, "edits": [edit], "patch": for_terminal(text)}
     cases = [
-        broken(text, samples=samples, cause={**edit, "patch": text}, **written),
+        broken(text, samples=samples, cause={**edit, "patch": for_terminal(text)}, **written),
         broken(text, cause=None, search=search),
         case(text, "error", samples=[{"side": "head", "answer": "", "error": text}]),
         case(text, "flaky", note=text),

@@ -19,12 +19,12 @@ from registry.report.blocks import (
     Table,
     Text,
     Verbatim,
+    diff_role,
     pieces,
 )
 from registry.report.sections.wording import points
 from registry.report.shape.common import Interval
 
-_DIFF_LINES = {"+": "added", "-": "removed", "@": "muted"}
 _AXIS_WIDTH, _AXIS_MARGIN = 240, 20
 
 
@@ -104,7 +104,7 @@ def _verbatim(block: Verbatim) -> str:
     content = block.text.replace("\r\n", "\n").removesuffix("\n")
     if block.language == "diff":
         body = "".join(
-            f'<span class="line {_DIFF_LINES.get(line[:1], "")}">{_piece(line)}\n</span>'
+            f'<span class="line {diff_role(line)}">{_piece(line)}\n</span>'
             for line in content.split("\n")
         )
     else:

@@ -17,6 +17,7 @@ from registry.report.sections.cases import Entry
 from registry.report.sections.room import Room
 from registry.report.shape.run import PromptReport, Report
 from registry.report.shape.suites import CaseReport
+from registry.wording import counted
 
 _ROOM = Room(cases=sys.maxsize, rows=5000, characters=50_000, prompts=sys.maxsize)
 _CASES_OF_A_PROMPT = 5000  # a browser slows down with many more
@@ -60,6 +61,7 @@ def to_html(report: Report) -> str:
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        counted=counted,
         cases=cases,
         details=details,
         findings=findings,

@@ -6,12 +6,13 @@ from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from registry.report.blocks import Beside, Block, Heading, Paragraph, Span, Text, Verbatim
-from registry.report.sections import cause
+from registry.report.sections import cause, verdict
 from registry.report.sections.room import Room
-from registry.report.sections.wording import case_counts, count, fractions, points, versions
+from registry.report.sections.wording import case_counts, fractions, points, versions
 from registry.report.shape.common import Side
 from registry.report.shape.run import PromptReport, Report
 from registry.report.shape.suites import CaseReport, Sample, SuiteReport
+from registry.wording import counted
 
 Group = Literal["broken", "unanswered", "unconfirmed", "other", "passing"]
 
@@ -81,7 +82,7 @@ def in_full(entries: Sequence[Entry], room: Room, noun: str) -> list[Block]:
     for entry in entries[: room.cases]:
         made += [Heading(title(entry, room)), *body(entry.case, room, shown)]
     if made and len(entries) > room.cases:
-        made.append(Heading(f"And {count(len(entries) - room.cases, f'more {noun}')}"))
+        made.append(Heading(f"And {counted(len(entries) - room.cases, f'more {noun}')}"))
     return [*made, *listed(entries[room.cases :], room, noun)]
 
 
@@ -110,7 +111,7 @@ def body(case: CaseReport, room: Room, shown: set[str]) -> list[Block]:
     made: list[Block] = [Paragraph((status, f" {case_counts(case)}{note}."))]
     made += answers(case, room)
     if (sample := shown_sample(case, "head")) and (fault := what_failed(sample)):
-        made.append(Paragraph((Span("Failed:", "strong"), f" {room.clip(fault)}")))
+        made.append(Paragraph((Span("Failed check:", "strong"), f" {room.clip(fault)}")))
     made += cause.blocks(case, room, shown)
     if case.reproduce:
         made.append(Verbatim(room.clip(case.reproduce, 2), "Reproduce", "sh"))
@@ -149,7 +150,7 @@ def why_unanswered(case: CaseReport) -> str:
     return next(errors, case.note or "no cause was recorded")
 
 
-def unanswered(entries: Sequence[Entry], room: Room) -> list[Block]:
+def unanswered(report: Report, entries: Sequence[Entry], room: Room) -> list[Block]:
     """One line for each cause, since a dead endpoint takes every case with it."""
     by_cause: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -157,12 +158,12 @@ def unanswered(entries: Sequence[Entry], room: Room) -> list[Block]:
 
     def describe(reason: str) -> Text:
         first, *others = by_cause[reason]
-        more = f" and {count(len(others), 'other case')}" if others else ""
+        more = f" and {counted(len(others), 'other case')}" if others else ""
         return (*title(first, room), f"{more}: {room.clip(reason)}")
 
-    if not entries:
+    if all(verdict.is_said(report, reason) for reason in by_cause):
         return []
-    lead = Heading(f"No answer for {count(len(entries), 'case')}")
+    lead = Heading(f"No answer for {counted(len(entries), 'case')}")
     return [lead, *room.bullets(list(by_cause), describe, "cause")]
 
 

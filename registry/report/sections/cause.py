@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
+from registry.escaping import for_terminal
 from registry.report.blocks import Block, Folded, Paragraph, Span, Verbatim, place
 from registry.report.sections.room import Room, left_out
 from registry.report.sections.wording import passes
 from registry.report.shape.suites import CaseReport, Cause, CauseSearch, Edit
 
 _LEADS = {
-    "several": "Cause: several edits together.",
-    "weak": "Cause: not confirmed.",
-    "not_text": "Cause: not one line of text.",
-    "not_searched": "Cause: not searched for.",
+    "several": "Causes:",
+    "weak": "No confirmed cause.",
+    "not_text": "No line to blame.",
+    "not_searched": "Cause not known.",
 }
 
 
@@ -72,6 +73,6 @@ def _lines(edit: Edit, room: Room) -> list[Block]:
 def _patch(patch: str, room: Room) -> list[Block]:
     if not patch:
         return []
-    if room.clip(patch, 4) != patch:  # half a patch would not apply
+    if for_terminal(room.clip(patch, 4)) != patch:  # shortened or escaped, it would not apply
         return [Paragraph(Span("The patch is left out here. The JSON report has it.", "muted"))]
     return [Folded("Patch that undoes it, for git apply", [Verbatim(patch, language="diff")])]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from registry.report.blocks import Block, Bullets, Paragraph, Span, Text
+from registry.wording import counted
 
 T = TypeVar("T")
 
@@ -32,6 +33,5 @@ class Room:
 def left_out(number: int, noun: str) -> list[Block]:
     if number <= 0:
         return []
-    plural = "" if number == 1 else "s"
-    note = f"{number:,} more {noun}{plural} left out here. The JSON report has everything."
+    note = f"{counted(number, f'more {noun}')} left out here. The JSON report has everything."
     return [Paragraph(Span(note, "muted"))]

@@ -80,8 +80,10 @@ def _change(
     def cell(prompt: PromptReport) -> str:
         sides = (prompt.base_metrics, prompt.head_metrics)
         base, head = (measure(metrics) if metrics else None for metrics in sides)
+        if not base and not head:  # unknown, or a model that costs nothing
+            return ""
         if head is None:
-            return "" if base is None else f"{show(base)} → unknown"
+            return f"{show(base or 0)} → unknown"
         if base is None:
             return show(head)
         moved = share and base > 0 and abs(head / base - 1) >= 0.01

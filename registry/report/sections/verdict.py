@@ -2,11 +2,14 @@
 
 from registry.report.blocks import Block, Headline, Paragraph, Span, Text, place
 from registry.report.sections.room import Room
-from registry.report.sections.wording import count, dollars, revision
+from registry.report.sections.wording import dollars, revision
 from registry.report.shape.common import Excuse, Verdict
 from registry.report.shape.run import Report
+from registry.wording import counted
 
 _WORDS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive", "error": "Error"}
+# Attack cases run in the replay, so the bare word would mislead.
+_STAGES = {"attack": "attack packs"}
 _EXCUSES = {
     "accepted": "Accepted regression",
     "allowed-finding": "Finding allowed in place",
@@ -25,9 +28,25 @@ def headline(report: Report, room: Room) -> Headline:
 
 
 def other_reasons(report: Report, room: Room) -> list[Block]:
-    said = report.headline.casefold()
-    unsaid = [reason.text for reason in report.reasons if reason.text.casefold() not in said]
+    """One dead endpoint is the cause of many reasons, and is named once."""
+    unsaid: list[str] = []
+    causes = set()
+    for reason in report.reasons:
+        what, _, cause = reason.text.rstrip(".").partition(": ")
+        if reason.text.rstrip(".") not in report.headline:
+            repeated = cause in causes or cause in report.headline
+            unsaid.append(
+                what if repeated and not what.startswith("not evaluated") else reason.text
+            )
+        causes.add(cause)
     return room.bullets(unsaid, room.clip, "reason")
+
+
+def is_said(report: Report, text: str) -> bool:
+    return any(
+        text.rstrip(".") in said
+        for said in (report.headline, *(r.text for r in report.reasons[:10]))
+    )
 
 
 def excuses(report: Report, room: Room) -> list[Block]:
@@ -46,7 +65,7 @@ def excuses(report: Report, room: Room) -> list[Block]:
 def skipped(report: Report, room: Room) -> list[Block]:
     stages: dict[str, dict[str, None]] = {}
     for entry in report.skipped:
-        stages.setdefault(entry.reason, {})[entry.stage] = None
+        stages.setdefault(entry.reason, {})[_STAGES.get(entry.stage, entry.stage)] = None
     notes = [
         f"{room.clip(', '.join(names))} ({room.clip(reason).rstrip('.')})"
         for reason, names in stages.items()
@@ -57,15 +76,19 @@ def skipped(report: Report, room: Room) -> list[Block]:
     return [Paragraph((lead, f" {'; '.join(notes)}."))] if notes else []
 
 
+def skipped_stages(report: Report) -> str:
+    return ", ".join(dict.fromkeys(_STAGES.get(s.stage, s.stage) for s in report.skipped))
+
+
 def run_line(report: Report, room: Room) -> Paragraph:
     usage = report.usage
     parts = [room.clip(" → ".join(revision(side) for side in (report.base, report.head) if side))]
     if report.shard:
         parts.append(f"shard {report.shard.index} of {report.shard.count}")
     if usage.calls or usage.cached:
-        parts.append(f"{count(usage.calls, 'call')}, {usage.cached:,} cached")
+        parts.append(f"{counted(usage.calls, 'call')}, {usage.cached:,} cached")
     if usage.calls:
-        parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
+        parts.append(counted(usage.input_tokens + usage.output_tokens, "token"))
         parts.append("cost unknown" if usage.cost is None else dollars(usage.cost))
     return Paragraph(Span(" · ".join(parts), "muted"))
 

@@ -3,18 +3,17 @@
 from registry.report.shape.common import Interval, Tally
 from registry.report.shape.run import PromptReport, Revision
 from registry.report.shape.suites import CaseReport
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from registry.wording import counted
 
 
 def fraction(tally: Tally | None) -> str:
     """Passes out of answers. An error is no answer, so it is counted apart."""
     if tally is None:
         return "–"
+    if tally.errors and not tally.passed + tally.failed:
+        return counted(tally.errors, "error")
     text = f"{tally.passed:,}/{tally.passed + tally.failed:,}"
-    return f"{text} ({count(tally.errors, 'error')})" if tally.errors else text
+    return f"{text} ({counted(tally.errors, 'error')})" if tally.errors else text
 
 
 def fractions(base: Tally | None, head: Tally | None) -> str:
@@ -23,7 +22,7 @@ def fractions(base: Tally | None, head: Tally | None) -> str:
 
 def passes(tally: Tally) -> str:
     text = f"{tally.passed:,} of {tally.passed + tally.failed:,} pass"
-    return f"{text}, {count(tally.errors, 'error')}" if tally.errors else text
+    return f"{text}, {counted(tally.errors, 'error')}" if tally.errors else text
 
 
 def case_counts(case: CaseReport) -> str:
@@ -55,7 +54,7 @@ def dollars(amount: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
+    return f"{seconds:,.1f}s" if seconds >= 1 else f"{seconds * 1000:.0f}ms"
 
 
 def revision(side: Revision) -> str:
@@ -69,3 +68,6 @@ def versions(prompt: PromptReport) -> str:
     """Such as "01 → 02", or nothing for a prompt without versions."""
     named = dict.fromkeys(filter(None, (prompt.base_version, prompt.head_version)))
     return " → ".join(named)
+
+
+count = counted
