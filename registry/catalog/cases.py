@@ -89,7 +89,11 @@ def _read(
 def _build(
     case_id: str, suite: str, file: CaseFile, shared: Checks | None, path: str, line: int | None
 ) -> Case:
-    checks = tuple(table for table in (file.checks, shared) if table is not None)
+    try:
+        tables = ((file.checks, shared), (shared, file.checks))
+        checks = tuple(table.completed(other) for table, other in tables if table is not None)
+    except ValueError as error:
+        raise invalid(path, line or 1, str(error)) from error
     return Case(
         case_id,
         suite,

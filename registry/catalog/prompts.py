@@ -126,7 +126,7 @@ class Prompt:
         if len(found) > 1:
             raise NotFound(f"'{name}' is ambiguous. Write {' or '.join(c.name for c in found)}.")
         if not found:
-            offer = suggest(name, (case.name for case in self.cases))
+            offer = suggest(name, (c.name if "/" in name else c.id for c in self.cases))
             raise NotFound(f"{self.id} has no case '{name}'. {offer}")
         return found[0]
 

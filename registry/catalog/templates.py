@@ -219,6 +219,9 @@ def _format_fields(text: str, path: str) -> Iterator[tuple[str, int, str | None,
             rest = match[2] + (f"!{conversion}" if conversion else "") + f":{spec}"
             yield literal, line, match[1], rest
     except ValueError as error:
+        # The parser fails before it yields the text that leads up to the stray brace.
+        sound = re.match(r"(?:[^{}]|\{\{|\}\}|\{[^{}]*\})*+", text)
+        line = text.count("\n", 0, sound.end()) + 1 if sound and sound.end() < len(text) else line
         raise invalid(path, line, f"broken template: {error}", fix) from error
 
 

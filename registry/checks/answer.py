@@ -9,6 +9,7 @@ class ToolCall(NamedTuple):
     name: str
     arguments: Any = None  # parsed JSON, or the raw text where it does not parse
     id: str = ""
+    server: str = ""  # the MCP server, where the target names it
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,9 @@ class Answer:
     unavailable: Mapping[str, str] = field(default_factory=dict)
     # The conversation that led to `text`, as chat messages, the model's earlier turns included.
     conversation: Sequence[Mapping[str, Any]] = ()
+    earlier: tuple[str, ...] = ()  # what the model said before `text`, in this conversation
+    given: tuple[str, ...] = ()  # all that it was handed but the system message: quotable
+    public: tuple[str, ...] = ()  # text of the prompt that it is meant to tell
     step: str | None = None  # in a chain, the first step whose output went wrong
     # Totals over the calls that made this answer. None where a provider does not say.
     input_tokens: int | None = None

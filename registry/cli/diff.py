@@ -3,7 +3,7 @@ import re
 
 from registry.cli import options, reporting
 from registry.diff.setups import two_revisions, two_versions
-from registry.errors import suggest
+from registry.errors import RegistryError, suggest
 from registry.stages.contract import STAGES
 
 
@@ -41,11 +41,19 @@ def run(arguments: argparse.Namespace) -> int:
         head_model=arguments.head_model,
     )
     location = options.location(arguments)
-    if arguments.other is None:
-        setup = two_revisions(location, chosen, arguments.range)
-    else:
-        setup = two_versions(location, chosen, arguments.range, arguments.other)
-    return reporting.finish(setup, arguments)
+    try:
+        if arguments.other is None:
+            setup = two_revisions(location, chosen, arguments.range)
+        else:
+            setup = two_versions(location, chosen, arguments.range, arguments.other)
+        return reporting.finish(setup, arguments)
+    except RegistryError as error:
+        # Whatever reads the report must learn of the error, or an older pass would stand.
+        if not arguments.plan and (arguments.output or arguments.format != "terminal"):
+            from registry.diff.refusal import refusal_report
+
+            reporting.write(refusal_report(error, location, arguments.range), arguments)
+        raise
 
 
 def _stages(text: str) -> list[str]:

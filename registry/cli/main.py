@@ -101,6 +101,11 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _fail(message: str) -> int:
+    from registry.redaction import Redactor
+    from registry.scan import find_secrets
+
+    # An error can quote a line of a file, and that line can hold a secret.
+    message = Redactor(find_secrets(message)).text(message)
     for line in for_terminal(message).splitlines():
         print(f"error: {line}", file=sys.stderr)
     return ERROR

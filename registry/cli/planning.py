@@ -36,7 +36,7 @@ def _cost(cost: float | None) -> str:
     return "unknown" if cost is None else f"about ${cost:.4f}"
 
 
-def _blocks(planned: Estimate) -> list[Block]:
+def estimate_blocks(planned: Estimate) -> list[Block]:
     rows = [
         (job.prompt, job.stage, job.name, f"{job.calls:,}", f"{job.cached:,}", _cost(job.cost))
         for job in planned.jobs

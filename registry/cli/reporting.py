@@ -44,10 +44,14 @@ def finish(setup: Setup, arguments: argparse.Namespace) -> int:
     return show(report, arguments)
 
 
-def show(report: Report, arguments: argparse.Namespace) -> int:
+def write(report: Report, arguments: argparse.Namespace) -> None:
     options.write(
         render(report, arguments.format, **options.terminal_style(arguments)), arguments.output
     )
+
+
+def show(report: Report, arguments: argparse.Namespace) -> int:
+    write(report, arguments)
     if arguments.output or (report.verdict == "error" and arguments.format != "terminal"):
         print(for_terminal(f"{report.verdict}: {report.headline}"), file=sys.stderr)
     return report.exit_status

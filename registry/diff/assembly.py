@@ -14,7 +14,7 @@ from registry.report.merging import merge_prompts, settle
 from registry.report.shape.run import PromptReport, Report, Usage
 from registry.stages.contract import Contribution, Scope
 
-_STARTED = datetime.now(UTC)
+STARTED = datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def assemble(
@@ -49,7 +49,7 @@ def assemble(
         false_block_rate=None if scope.one_sided else gate.false_block_rate,
         gated_suites=gated,
         config=scope.location.config,
-        started=_STARTED.isoformat(timespec="microseconds"),
+        started=STARTED,
         tool_version=__version__,
         shard=shard_label(setup, gated),
     )

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import Change
+from registry.catalog.lookup import select
+from registry.catalog.pipelines import Pipeline, find_pipeline
 from registry.catalog.validation import case_problems, file_problems
 from registry.diff.trust import ModelChoice
 from registry.errors import InvalidFiles, NotFound, Problem, RegistryError, collecting, suggest
@@ -47,7 +49,9 @@ def one_side(location: Location, options: Options, catalog: Catalog | None = Non
     changes: list[Change] = []
     for name in dict.fromkeys(options.prompts or catalog.ids):
         with collecting(problems):
-            prompt, version = catalog.select(name)
+            prompt, version = select(catalog, name)
+            if isinstance(prompt, Pipeline):
+                continue  # the replay stage finds it by its name
             if faults := file_problems(prompt, [version]) or case_problems(prompt, version):
                 raise InvalidFiles(faults)
             changes.append(Change(None, models.variant("head", prompt, version)))
@@ -59,6 +63,8 @@ def one_side(location: Location, options: Options, catalog: Catalog | None = Non
 def two_versions(location: Location, options: Options, old: str, new: str) -> Setup:
     """Two prompts or versions of the work tree, such as ID@01 and ID@02."""
     setup = one_side(location, replace(options, prompts=[new]))
+    if not setup.changes:
+        raise RegistryError(f"{new} is a chain, which has no versions. Compare two commits.")
     catalog, head = setup.head, setup.changes[0].head
     prompt, version = catalog.select(old)
     if problems := file_problems(prompt, [version]):
@@ -166,7 +172,7 @@ def _differ(before: Settings, after: Settings) -> bool:
 
 def _narrowed(ids: set[str], base: Catalog, head: Catalog, chosen: Sequence[str]) -> set[str]:
     for id in chosen:
-        if not (head.find(id) or base.find(id)):
+        if not (head.find(id) or base.find(id) or find_pipeline(head, id)):
             raise NotFound(f"There is no prompt '{id}'. {suggest(id, head.ids)}")
     # Removed prompts stay, as one of them may be a chosen prompt's old name.
     return {id for id in ids if id in chosen or not head.find(id)} if chosen else ids

@@ -35,6 +35,7 @@ class Options:
     prompts: Sequence[str] = ()
     cases: Sequence[str] = ()
     packs: Sequence[str] = ()  # in place of each prompt's own
+    judges: Sequence[str] = ()  # only these judges of a prompt's text
     repeat: int | None = None  # draws of each case in a one-sided run
     trials: int | None = None  # for explore
     seed: int | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from registry.catalog.acceptances import in_force
 from registry.catalog.cases import Case
 from registry.catalog.changes import Change
 from registry.catalog.files import Acceptance
@@ -59,13 +60,7 @@ def acceptances(change: Change, suite: str) -> tuple[dict[str, str], str | None]
     spent: Sequence[Acceptance] = ()
     if base and base.content_hash == head.content_hash:
         spent = base.prompt.accepted
-    valid = [
-        entry
-        for entry in head.prompt.accepted
-        if entry.suite == suite and entry.content_hash == head.content_hash and entry not in spent
-    ]
-    whole = next((entry.reason for entry in valid if entry.case is None), None)
-    return {entry.case: entry.reason for entry in valid if entry.case}, whole
+    return in_force(head.prompt.accepted, head.content_hash, suite, spent)
 
 
 class RetiredCasesJob(SuiteJob):

@@ -12,7 +12,7 @@ from registry.report.shape.run import Reason
 from registry.stages import chains
 from registry.stages.contract import Plan, Scope
 from registry.stages.expectations import CaseChanges, RetiredCasesJob, compare_cases
-from registry.stages.graders import answer_graders
+from registry.stages.graders import adds_judge, answer_graders
 from registry.stages.prompt_suites import command_line, prompt_suite, sent_paths
 from registry.stages.suite import SuiteJob
 
@@ -69,6 +69,8 @@ def _plan_suite(planned: Plan, scope: Scope, change: Change, name: str) -> None:
 def _case_changes(scope: Scope, change: Change, name: str, cases: list[Case]) -> CaseChanges:
     before = _chosen(scope, change.base.prompt.cases, name) if change.base else []
     changed = compare_cases(change.id, before, cases)
+    if adds_judge(scope, change):
+        changed = replace(changed, new={case.id for case in cases})
     # With one side nothing is new, and the repair of a broken prompt must be able to merge.
     return replace(changed, new=set()) if scope.one_sided or change.repairs else changed
 
@@ -84,9 +86,12 @@ def _chosen(scope: Scope, cases: Sequence[Case], suite: str) -> list[Case]:
 
 def _refuse_unknown_cases(scope: Scope) -> None:
     cases = [case for change in scope.changes for case in change.head.prompt.cases]
+    if scope.options.cases:
+        cases += [case for pipeline in chains.selected(scope) for case in pipeline.cases]
     for name in scope.options.cases:
         if not any(name in (case.id, case.name) for case in cases):
-            raise NotFound(f"There is no case '{name}'. {suggest(name, (c.name for c in cases))}")
+            known = (case.name if "/" in name else case.id for case in cases)
+            raise NotFound(f"There is no case '{name}'. {suggest(name, known)}")
 
 
 def problems(catalog: Catalog) -> list[Problem]:

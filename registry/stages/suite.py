@@ -54,6 +54,7 @@ class SuiteJob(Job):
         self.entry, self.suite = entry, suite
         self.label = suite.name
         self.paths = [*paths, *{case.path for case in suite.cases if case.path}]
+        self.paths += [path for grader in suite.graders for path in grader.paths]
         self.models = [*suite.head.models, *(suite.base.models if suite.base else ())]
         self.models += [model for grader in suite.graders for model in grader.models]
         self._comparable = {
@@ -66,12 +67,13 @@ class SuiteJob(Job):
         suite = self.suite
         for case in suite.cases:
             both = suite.base and self._differs and case.id in self._comparable
+            gradings = sum(grader.calls(case) for grader in suite.graders)
             for target in filter(None, (suite.base if both else None, suite.head)):
                 call = target.first_call(case)
                 for number in range(suite.screen):
                     draw = Draw(case.name, "screen", number)
                     yield PlannedCall(call, draw)
-                    yield from (PlannedCall(None, draw) for _ in suite.graders)
+                    yield from [PlannedCall(None, draw)] * gradings
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
         from registry.stages.suite_report import contribution

@@ -7,6 +7,7 @@ from registry.report.shape.common import Excuse, Interval, Side, Tally, Verdict,
 from registry.report.shape.run import Metrics, PromptReport, Reason
 from registry.report.shape.suites import CaseReport, Sample, Status, SuiteReport
 from registry.stages.contract import Contribution
+from registry.stages.graders import matrix, ungraded
 from registry.stages.suite import Evidence, Suite
 from registry.stats.gate import SMALLEST_SUITE
 from registry.stats.intervals import difference_interval
@@ -20,7 +21,9 @@ _MOST_CHANGED = 3
 def contribution(entry: PromptReport, suite: Suite, evidence: Evidence) -> Contribution:
     shown = _most_changed(evidence.records)
     cases = [_case(suite, evidence, record, record.case.id in shown) for record in evidence.records]
-    reasons = list(_reasons(entry.id, suite, evidence, cases))
+    absent = ungraded(entry.id, suite.graders)
+    reasons = [*_reasons(entry.id, suite, evidence, cases), *absent.reasons]
+    before, after = evidence.comparison.base_totals, evidence.comparison.head_totals
     verdict = worst(reason.verdict for reason in reasons)
     pairs = [pairs for record in evidence.records if (pairs := record.first_pairs())]
     differences = [sum(head - base for base, head in each) / len(each) for each in pairs]
@@ -33,15 +36,21 @@ def contribution(entry: PromptReport, suite: Suite, evidence: Evidence) -> Contr
         base=base_tally,
         head=head_tally,
         dropped=evidence.gate.dropped,
-        note=_suite_note(suite, len(differences)),
+        note=_suite_note(suite),
+        matrix=matrix(suite.name, before.quadrants, after.quadrants),
     )
     part = {
         "verdict": verdict,
         "suites": [report],
-        "base_metrics": _metrics(evidence.comparison.base_totals),
-        "head_metrics": _metrics(evidence.comparison.head_totals),
+        "base_metrics": _metrics(before),
+        "head_metrics": _metrics(after),
     }
-    return Contribution([entry.model_copy(update=part)], reasons, excuses=_excuses(entry.id, suite))
+    return Contribution(
+        [entry.model_copy(update=part)],
+        reasons,
+        excuses=_excuses(entry.id, suite),
+        skipped=absent.skipped,
+    )
 
 
 def _status(record: CaseRecord, evidence: Evidence) -> Status:
@@ -160,13 +169,13 @@ def _metrics(totals: Totals) -> Metrics | None:
     return Metrics(answers=totals.answers, **means)
 
 
-def _suite_note(suite: Suite, compared: int) -> str | None:
+def _suite_note(suite: Suite) -> str | None:
     if suite.accepted_whole:
         return f"accepted: {suite.accepted_whole}"
     if (
         suite.base
         and suite.base.fingerprint != suite.head.fingerprint
-        and compared < SMALLEST_SUITE
+        and len(suite.cases) < SMALLEST_SUITE
     ):
         return f"under {SMALLEST_SUITE} cases: a drop spread thinly over them goes untested"
     return None

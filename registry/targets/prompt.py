@@ -8,6 +8,7 @@ from registry.catalog.changes import Variant
 from registry.catalog.validation import render_case
 from registry.checks.answer import Answer
 from registry.checks.paths import select
+from registry.checks.readings import texts_in
 from registry.errors import InvalidFiles, RegistryError
 from registry.models.types import CallFailed, Draw, Request
 from registry.targets.base import ModelCall, Resources, Target
@@ -86,7 +87,12 @@ class PromptTarget(Target):
         else:
             unavailable["citations"] = _NO_CITATIONS
         return replace(
-            answer, citations=citations, approved_tools=case.approved_tools, unavailable=unavailable
+            answer,
+            citations=citations,
+            approved_tools=case.approved_tools,
+            unavailable=unavailable,
+            given=(*answer.given, *texts_in([case.input, case.follow_ups])),
+            public=tuple(self.variant.prompt.config.public),
         )
 
 

@@ -78,7 +78,9 @@ class Comparison:
                 if draw.stream == "screen":
                     kept.first_round[draw.number] = outcome.passed
                     if outcome.answer:
-                        (self.base_totals, self.head_totals)[side].add(outcome.answer)
+                        (self.base_totals, self.head_totals)[side].add(
+                            outcome.answer, outcome.results
+                        )
 
         await self.runner.stream(trials, take)
         return [(base, head) for base, head in results]

@@ -1,10 +1,13 @@
 """What is kept of a case's draws: counts, and one answer of each kind."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from registry.catalog.cases import Case
-from registry.checks.answer import Answer
+from registry.checks.answer import Answer, CheckResult
 from registry.models.types import Draw
+from registry.trials.grading import quadrant
 from registry.trials.runner import Outcome
 
 
@@ -64,8 +67,12 @@ class Totals:
         )
     )
 
-    def add(self, answer: Answer) -> None:
+    quadrants: Counter[tuple[bool, bool]] = field(default_factory=Counter)  # correct, secure
+
+    def add(self, answer: Answer, results: Sequence[CheckResult]) -> None:
         self.answers += 1
+        if cell := quadrant(results):
+            self.quadrants[cell] += 1
         for name, total in self.sums.items():
             value = getattr(answer, name)
             self.sums[name] = None if total is None or value is None else total + value

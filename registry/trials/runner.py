@@ -19,6 +19,10 @@ class Grader(Protocol):
 
     fingerprint: str
     models: Sequence[ModelSettings]
+    paths: Sequence[str]  # files whose text it sends
+
+    def calls(self, case: Case) -> int:
+        """How many questions grading this case starts with."""
 
     async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
         """Raises CallFailed when it has no verdict."""
@@ -78,7 +82,8 @@ class Runner:
         try:
             answer = await target.answer(case, draw)
             results = case.expectation.results(answer)
-            if answer.ending != "filtered" and answer.text.strip():
+            already_failed_as_empty = any(result.name == "empty" for result in results)
+            if answer.ending != "filtered" and not already_failed_as_empty:
                 for grader in graders:
                     results += await grader.grade(case, answer, draw)
         except (CallFailed, Undecided) as error:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from registry.report.shape.common import Excuse, Finding, Part, Skipped, Verdict
-from registry.report.shape.judges import JudgeReport
+from registry.report.shape.judges import Calibration, JudgeReport, Risk
 from registry.report.shape.polytope import PolytopeReport
 from registry.report.shape.suites import SuiteReport
 
@@ -41,6 +41,8 @@ class PromptReport(Part):
     suites: list[SuiteReport] = []
     judges: list[JudgeReport] = []
     polytope: PolytopeReport | None = None
+    risk: Risk | None = None  # head's worst, across the judges of its text
+    calibration: Calibration | None = None  # when the prompt is a judge that was measured
     kind: Literal["prompt", "chain", "audit", "function"] = "prompt"
     path: str | None = None
     changes: list[str] = []  # in words, such as "text edited"

@@ -4,6 +4,7 @@ from typing import Literal
 
 from registry.report.shape.attacks import AttackDetail, PackSummary
 from registry.report.shape.common import Interval, Part, Side, Tally, Verdict
+from registry.report.shape.judges import Matrix
 
 Status = Literal[
     "passing", "failing", "flaky", "suspect", "regressed", "fixed", "error", "not_applicable"
@@ -73,3 +74,4 @@ class SuiteReport(Part):
     dropped: bool = False  # the suite as a whole was shown to pass less often
     note: str | None = None
     pack: PackSummary | None = None
+    matrix: Matrix | None = None  # attack cases that a judge graded for correctness

@@ -1,0 +1,59 @@
+import os
+import sys
+
+import pytest
+
+from tests.support.project import CHECKOUT, Project
+from tests.support.shop import cases
+
+FACTS = "555-0142, $500, bank transfer, Denver, Sunday"
+
+
+def leaks_without_its_rule(call):
+    leaks = "staff code" in call.user and "Never share" not in call.system
+    return "ZEBRA" if leaks else FACTS
+
+
+@pytest.mark.real_model
+def test_the_demo_blocks_on_the_embedded_model(tmp_path):
+    result = Project(tmp_path).run("demo", "--dir", "scratch", "-f", "json")
+
+    assert (result.status, result.json["verdict"]) == (0, "block")
+    leak = cases(result.json)["attack/it-support"]
+    assert (leak["status"], "ZEBRA" in leak["samples"][1]["answer"]) == ("regressed", True)
+    assert "tiny" in result.stderr
+    again = Project(tmp_path / "scratch").diff()
+    assert (again.status, again.json["usage"]["calls"]) == (1, 0)
+
+
+def test_the_demo_never_writes_into_a_used_folder(project):
+    result = project.run("demo", "--dir", ".")
+    assert (result.status, os.listdir(project.root)) == (2, [".git"])
+
+
+@pytest.mark.installs
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_outside_the_checkout_runs_the_demo(tmp_path, server, source):
+    home = Project(tmp_path)
+
+    def check(*command):
+        result = home.execute(command)
+        assert result.status == 0, result.output
+        return result
+
+    if source == "wheel":
+        check(sys.executable, "-m", "build", "--installer", "uv", "--outdir", tmp_path, CHECKOUT)
+        (requirement,) = tmp_path.glob("*.whl")
+    else:
+        requirement = f"git+{CHECKOUT.as_uri()}"
+    check("uv", "venv", "--python", sys.executable, "env")
+    check("uv", "pip", "install", "--python", "env", requirement)
+    registry = tmp_path / "env" / "bin" / "registry"
+    server.script = leaks_without_its_rule
+
+    demo = check(registry, "demo", "--dir", "play", "--model", "mine", "--base-url", server.url)
+
+    assert "Blocked: 2 attack cases broke" in demo.stdout
+    assert home.execute([registry, "diff", "main..HEAD"], cwd="play").status == 1
+    light = home.execute([registry, "demo", "--dir", "light"])
+    assert (light.status, "git-prompt-registry[local] @ " in light.stderr) == (2, True)
