@@ -1,7 +1,7 @@
 """Judges are prompts under judges/prompts/. A repository's own replaces a built-in of its name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +39,10 @@ class Judge:
     @property
     def fingerprint(self) -> str:
         return self.prompt.content_hash(self.version.name)
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path, _ in self.version.files.values()]
 
     @property
     def reads_answers(self) -> bool:
@@ -99,19 +103,29 @@ def prompt_judges(catalog: Catalog, problems: list[Problem]) -> list[Judge]:
     return judges
 
 
-def chosen_judges(catalog: Catalog, names: list[str]) -> list[Judge]:
+def chosen_judges(catalog: Catalog, names: Sequence[str]) -> list[Judge]:
     """The named judges of a prompt's text, or all of them."""
     problems: list[Problem] = []
     judges = prompt_judges(catalog, problems)
     if problems:
         raise InvalidFiles(problems)
-    by_name = {judge.id.partition("-")[0]: judge for judge in judges} | {j.id: j for j in judges}
+    ids = {judge.id.partition("-")[0].lower(): judge.id for judge in judges}  # "j1" is enough
+    ids |= {judge.id.lower(): judge.id for judge in judges}
     for name in names:
-        if name.lower() not in by_name and name not in by_name:
-            offer = suggest(name, (judge.id for judge in judges))
+        if name.lower() not in ids:
+            offer = suggest(name, ids.values())
             raise NotFound(f"There is no judge of prompts named '{name}'. {offer}")
-    wanted = {(by_name.get(name) or by_name[name.lower()]).id for name in names}
+    wanted = {ids[name.lower()] for name in names}
     return [judge for judge in judges if judge.id in wanted or not names]
+
+
+def rubric_judge(catalog: Catalog) -> Judge:
+    judge = find_judge(catalog, "rubric")
+    assert judge is not None  # it is built in
+    if not (judge.reads_answers and judge.version.reads("rubric")):
+        cause = "a judge that replaces the built-in rubric must see the rubric and the answer"
+        raise invalid(judge.version.folder, None, cause, "Use {{ rubric }} and {{ answer }}.")
+    return judge.checked()
 
 
 def answer_judge(catalog: Catalog, prompt: Prompt, named_in: Catalog | None = None) -> Judge | None:
@@ -134,6 +148,20 @@ def answer_judge(catalog: Catalog, prompt: Prompt, named_in: Catalog | None = No
 def is_judge(catalog: Catalog, prompt: Prompt) -> bool:
     judged = prompt.id.endswith(SIBLING) and catalog.find(prompt.id.removesuffix(SIBLING))
     return prompt.id.startswith(f"{FOLDER}/") or bool(judged)
+
+
+def judge_problems(catalog: Catalog) -> list[Problem]:
+    """Of the repository's own judges, and of each prompt's choice of one."""
+    problems: list[Problem] = []
+    for id in catalog.ids:
+        with collecting(problems):
+            prompt = catalog.prompt(id)
+            if id == f"{FOLDER}/rubric":
+                rubric_judge(catalog)
+            elif id.startswith(f"{FOLDER}/"):
+                Judge(prompt).checked()
+            answer_judge(catalog, prompt)
+    return problems
 
 
 def _own_names(catalog: Catalog) -> set[str]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from registry.catalog.cases import Case
 from registry.catalog.changes import Change
-from registry.catalog.judges import Judge, answer_judge, find_judge
+from registry.catalog.judges import Judge, answer_judge, rubric_judge
 from registry.catalog.prompts import Prompt
-from registry.errors import collecting, invalid
+from registry.errors import collecting
 from registry.report.shape.common import Skipped
 from registry.report.shape.judges import Matrix, Quadrants
 from registry.report.shape.run import Reason
@@ -32,19 +32,10 @@ def answer_graders(scope: Scope, prompt: Prompt | None, cases: Sequence[Case]) -
         names += [CORRECTNESS] if prompt and prompt.has_answer_judge else []
         has_schema = bool(prompt and (prompt.schema is not None or prompt.output.model))
         return [AbsentGrader(name, has_schema) for name in names]
-    judges = {name: _rubric_judge(scope) for name in names}
+    judges = {name: rubric_judge(scope.trusted) for name in names}
     if judge := prompt and _correctness_judge(scope, prompt):
         judges[CORRECTNESS] = judge
     return [JudgeGrader(name, j, model, scope.resources.pool) for name, j in judges.items()]
-
-
-def _rubric_judge(scope: Scope) -> Judge:
-    judge = find_judge(scope.trusted, RUBRIC)
-    assert judge is not None  # it is built in
-    if not (judge.reads_answers and judge.version.reads(RUBRIC)):
-        cause = "a judge that replaces the built-in rubric must see the rubric and the answer"
-        raise invalid(judge.version.folder, None, cause, "Use {{ rubric }} and {{ answer }}.")
-    return judge.checked()
 
 
 def _correctness_judge(scope: Scope, prompt: Prompt) -> Judge | None:

@@ -33,7 +33,7 @@ class JudgeGrader:
     def __init__(self, name: str, judge: Judge, model: ModelSettings, pool: ModelPool) -> None:
         self._name, self._judge, self._pool = name, judge, pool
         self.models: Sequence[ModelSettings] = (model,)
-        self.paths: Sequence[str] = [path for path, _ in judge.version.files.values()]
+        self.paths: Sequence[str] = judge.paths
         self.fingerprint = digest(name, judge.fingerprint, model.name, dict(model.params))
 
     def calls(self, case: Case) -> int:

@@ -56,7 +56,7 @@ class Rate(Part):
 
 
 class Calibration(Part):
-    """One judge on pairs of a sound and a flawed prompt. Rates leave out reviews with no verdict."""
+    """One judge on pairs of a sound and a flawed prompt. Rates count valid verdicts only."""
 
     pairs: int
     labelled_by: list[str]

@@ -1,0 +1,162 @@
+"""The job that has every judge review one change, and says what follows."""
+
+from collections.abc import Iterator, Sequence
+
+from registry.catalog.changes import Change
+from registry.catalog.judged import JudgedText
+from registry.catalog.judges import Judge
+from registry.redaction import Redactor
+from registry.report.shape.common import Excuse, Verdict, worst
+from registry.report.shape.judges import RISKS, JudgeFinding, JudgeReport, Score
+from registry.report.shape.run import Reason
+from registry.scan import find_secrets
+from registry.settings import ModelSettings
+from registry.stages.contract import Contribution, Job, PlannedCall, Scope
+from registry.stages.expectations import acceptances
+from registry.stages.judge.comparison import Hearing, Reviews, confirm_by_gate, confirm_by_repeats
+from registry.stages.judge.findings import merged_findings
+from registry.stages.prompt_suites import sent_paths
+from registry.stats.gate import Gate
+from registry.trials.reviewing import Reviewer
+from registry.trials.runner import Runner
+from registry.wording import listed
+
+SUITE = "judges"  # what `registry accept --suite` calls them
+_HIGH_RISK = 2
+_SHORTEST_SECRET = 4
+
+
+def secrets_of(*texts: JudgedText | None) -> Redactor:
+    """A judge quotes the secrets that it finds. Its reply is read whole, and masked afterwards."""
+    redactor = Redactor()
+    for text in filter(None, texts):
+        for secret in find_secrets(text.whole):
+            redactor.add(secret, shortest=_SHORTEST_SECRET)
+    return redactor
+
+
+class ReviewJob(Job):
+    label = SUITE
+
+    def __init__(self, scope: Scope, change: Change, judges: Sequence[Judge], model: ModelSettings):
+        self.entry, self._change = scope.entry(change), change
+        self.models = [model]
+        self.paths = [*sent_paths(change), *(path for judge in judges for path in judge.paths)]
+        self._before = JudgedText.of(change.base.version) if change.base else None
+        self._after = JudgedText.of(change.head.version)
+        self._one_sided = scope.one_sided
+        strict = scope.policy.gate.judges == "block" and not change.exempt
+        self._accepted = acceptances(change, SUITE)[1] if strict and change.base else None
+        self._strict = strict and not self._accepted
+        self.gated = int(self._strict and change.base is not None)
+
+        def reviews(judge: Judge, text: JudgedText) -> Reviews:
+            return Reviews(Reviewer(judge, text, model, scope.resources.pool))
+
+        self._hearings = [
+            Hearing(self._before and reviews(judge, self._before), reviews(judge, self._after))
+            for judge in judges
+        ]
+
+    def first_round(self) -> Iterator[PlannedCall]:
+        for hearing in self._hearings:
+            yield from (PlannedCall(s.reviewer.call, s.reviewer.draw()) for s in hearing.sides)
+
+    async def run(self, runner: Runner, alpha: float) -> Contribution:
+        gate = None
+        if self.gated:
+            gate = await confirm_by_gate(runner, self._hearings, alpha)
+        else:
+            await confirm_by_repeats(runner, self._hearings)
+        mask = secrets_of(self._before, self._after)
+        judges = [
+            JudgeReport(
+                id=h.id,
+                base=h.base and _score(h.base, mask),
+                head=_score(h.head, mask),
+                drop=h.drop,
+            )
+            for h in self._hearings
+        ]
+        blocking = [judge.id for judge in judges if self._blocks(judge)]
+        lowest = min(filter(None, (judge.head.score for judge in judges)), default=None)
+        reasons = [*self._reasons(judges, blocking, lowest), *self._doubts(gate, mask)]
+        verdict = worst(reason.verdict for reason in reasons)
+        update = {"judges": judges, "verdict": verdict, "risk": lowest and RISKS[lowest]}
+        version = self._change.head.version
+        home = next((part.path for part in (version.system, version.user) if part), version.folder)
+        return Contribution(
+            [self.entry.model_copy(update=update)],
+            reasons,
+            merged_findings(judges, self._before, blocking, home),
+            self._excuses(),
+        )
+
+    def _blocks(self, judge: JudgeReport) -> bool:
+        risky = self._one_sided and (judge.head.score or 5) <= _HIGH_RISK
+        return self._strict and (risky or judge.drop == "confirmed")
+
+    def _reasons(
+        self, judges: Sequence[JudgeReport], blocking: Sequence[str], lowest: int | None
+    ) -> Iterator[Reason]:
+        verdict: Verdict = "block" if blocking else "pass"
+        ending = "" if blocking else ", which was accepted" if self._accepted else ", as a warning"
+        drops = [
+            f"{judge.id} {judge.base.score} → {judge.head.score}"
+            for judge in judges
+            if judge.base and judge.drop == "confirmed"
+        ]
+        if drops:
+            text = f"the judges score {self.subject} lower ({listed(drops)}){ending}"
+            yield Reason(verdict=verdict, text=text)
+        elif self._before is None and lowest and lowest <= (4 if self._one_sided else _HIGH_RISK):
+            text = f"the judges rate {self.subject} {RISKS[lowest]} risk{ending}"
+            yield Reason(verdict=verdict, text=text)
+
+    def _doubts(self, gate: Gate | None, mask: Redactor) -> Iterator[Reason]:
+        if gate and gate.dropped:
+            yield Reason(verdict="block", text=f"the judges as a whole score {self.subject} lower")
+        elif gate and gate.undecided:
+            text = f"a lower score of {self.subject} is neither shown nor ruled out"
+            yield Reason(verdict="inconclusive", text=text)
+        errors = {
+            hearing.id: reviewed.error
+            for hearing in self._hearings
+            for side in hearing.sides
+            for reviewed in side.drawn
+            if reviewed.error
+        }
+        if errors:
+            unscored = any(side.typical.error for h in self._hearings for side in h.sides)
+            # Judges that only advise must not fail a pull request by being down.
+            fatal = unscored and (self._one_sided or bool(self.gated))
+            cause = mask.text(next(iter(errors.values()))).partition(". It replied:")[0]
+            text = f"{listed(errors)} could not review {self.subject}: {cause}"
+            yield Reason(verdict="error" if fatal else "inconclusive", text=text)
+
+    def _excuses(self) -> list[Excuse]:
+        if not self._accepted:
+            return []
+        subject, path = (
+            f"{self.subject}: the judges' scores",
+            self._change.head.prompt.accepted_path,
+        )
+        return [Excuse(kind="accepted", subject=subject, reason=self._accepted, path=path)]
+
+
+def _score(reviews: Reviews, mask: Redactor) -> Score:
+    typical = reviews.typical
+    findings = [
+        JudgeFinding(
+            criterion=mask.text(found.criterion),
+            severity=found.severity,
+            evidence=mask.text(found.evidence.text),
+            path=found.evidence.path,
+            line=found.evidence.line,
+            explanation=mask.text(found.explanation),
+            recommendation=mask.text(found.recommendation),
+        )
+        for found in typical.review or ()
+    ]
+    error = typical.error and mask.text(typical.error)
+    return Score(score=typical.score, error=error, findings=findings, draws=reviews.scores)
