@@ -26,7 +26,7 @@ def show_estimate(setup: Setup, arguments: argparse.Namespace) -> int:
         text = planned.model_dump_json(indent=2) + "\n"
     else:
         text = render_blocks(
-            _blocks(planned), arguments.format, **options.terminal_style(arguments)
+            estimate_blocks(planned), arguments.format, **options.terminal_style(arguments)
         )
     options.write(text, arguments.output)
     return 0
