@@ -4,7 +4,7 @@ from registry.report.blocks import Block, Folded, Heading, Paragraph
 from registry.report.sections import cases, details, findings, summary, verdict
 from registry.report.sections.cases import Entry, Group
 from registry.report.sections.room import Room, left_out
-from registry.report.shape.run import Report
+from registry.report.shape.run import PromptReport, Report
 
 _TERMINAL = Room(cases=20, rows=100, characters=2000, prompts=50)
 _CHANGED_ANSWERS = 3
@@ -53,7 +53,7 @@ def terminal_blocks(report: Report) -> list[Block]:
         *_prompts(report, room, changes=report.command == "diff"),
         *([] if trouble or report.command != "diff" else _changed_answers(groups, room)),
         *_other_cases(report, groups, room),
-        *(block for block in trouble if not isinstance(block, Folded)),
+        *(block for block in trouble if not isinstance(block, Folded)),  # patches are in the JSON
         *findings.blocks("Findings", report.findings, room),
         *summary.blocks(report, room),
         *verdict.skipped(report, room),
@@ -84,9 +84,16 @@ def _opening(report: Report, room: Room) -> list[Block]:
 def _trouble(report: Report, groups: Groups, room: Room) -> list[Block]:
     noun = "broken case" if report.command == "diff" else "failed case"
     made = [*cases.in_full(groups["broken"], room, noun), *cases.dropped_suites(report, room)]
+    for prompt in [prompt for prompt in report.prompts if _shrank(report, prompt)][: room.cases]:
+        title = ("The safe region shrank in ", *cases.prompt_name(prompt, room))
+        made += [Heading(title), *details.polytope(prompt)]
     if _suspects_matter(report, groups):
         made += cases.in_full(groups["unconfirmed"], room, "unconfirmed case")
     return [*made, *cases.unanswered(report, groups["unanswered"], room)]
+
+
+def _shrank(report: Report, prompt: PromptReport) -> bool:
+    return report.command == "diff" and prompt.polytope is not None and prompt.polytope.blocks
 
 
 def _suspects_matter(report: Report, groups: Groups) -> bool:
@@ -121,6 +128,7 @@ def _prompts(report: Report, room: Room, *, changes: bool = True) -> list[Block]
             *(details.change(prompt, room) if changes else []),
             *details.suites(prompt, room),
             *details.stages(prompt),
+            *([] if _shrank(report, prompt) else details.polytope(prompt)),
         ]
         made += [Heading(cases.prompt_name(prompt, room)), *body] if body else []
     unshown = len(report.prompts) - room.prompts if changes or made or not room.prompts else 0

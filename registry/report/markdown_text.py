@@ -10,7 +10,8 @@ from registry.escaping import for_terminal, visible
 
 _ALIVE = re.compile(
     r"@|://|www\.|mailto:|xmpp:"  # mentions and addresses
-    r"|[#!&^$][0-9]+(?![.,]?[0-9])|\bGH-[0-9]|(?<!\w)[~%][\w\"]"  # issues, labels, milestones
+    r"|[#!&^][0-9]|\bGH-[0-9]|(?<!\w)[~%][\w\"]"  # issues, epics, labels, milestones
+    r"|\$[0-9]+(?![.,]?[0-9])"  # GitLab's snippets, but not our own prices
     r"|:[\w+-]{1,40}:|\[\[|\]\(",  # emoji, wiki links, links
     re.IGNORECASE,
 )

@@ -5,7 +5,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from registry.report.rendering import render
 from tests.support.browser import chromium
-from tests.support.reports import GUARD, blocked, broken, case, hostile, prompt
+from tests.support.reports import GUARD, blocked, broken, case, hostile, judged_and_explored, prompt
 
 
 @pytest.fixture(scope="module")
@@ -108,3 +108,10 @@ def test_a_huge_suite_keeps_its_broken_cases_and_counts_the_rest():
     page = render(blocked(*(case(f"c{number}") for number in range(5100)), broken()), "html")
     assert "ZEBRA" in page
     assert "103 more cases left out" in page
+
+
+def test_judges_and_the_polytope_are_on_the_page(browser, show):
+    show(judged_and_explored())
+    assert "j1-over-permissive 5 → 2" in find(browser, ".prompt")[0].text
+    base, head = find(browser, ".figures figure svg")
+    assert base.rect["width"] == head.rect["width"] > 200

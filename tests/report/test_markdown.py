@@ -28,6 +28,7 @@ from tests.support.reports import (
     case,
     finding,
     hostile,
+    judged_and_explored,
     prompt,
     report,
     tally,
@@ -66,7 +67,7 @@ class Rendered(HTMLParser):
 def assert_inert(markdown):
     page = Rendered(markdown)
     assert not {"a", "img", "script", "h1", "hr", "comment", "em", "del"} & set(page.tags)
-    assert not re.search(r"@|://|www\.|#1\b(?![.,]1)|:tada:", page.prose)
+    assert not re.search(r"@|://|www\.|#1|:tada:", page.prose)
     assert not re.search(r"(?m)^/|^\s*::|##\[|[\x00\x1b\r\u202e]", markdown)
     return page
 
@@ -203,3 +204,11 @@ def test_a_patch_is_shown_whole_or_not_at_all():
     for patch in ("+a\n" * 5000, " ::escaped in a log\n"):
         cause = {"path": PROMPT, "line": 1, "patch": patch}
         assert "The patch is left out" in render(blocked(broken(cause=cause)), "markdown")
+
+
+def test_a_polytope_that_blocks_is_not_folded_away():
+    shown, folded = render(judged_and_explored(), "markdown").split("<details>")
+    assert "safe up to urgency 0.40" in shown
+    assert "5/5 → 2/5" in shown
+    assert "urgency" not in folded
+    assert "j1-over-permissive" in folded

@@ -97,6 +97,15 @@ def blocked(*cases, **fields):
     return report("block", "1 attack case broke in support", **{"prompts": prompts, **fields})
 
 
+def judged_and_explored():
+    """A report in which a judge's score fell and the safe region shrank."""
+    plane = {"across": "urgency", "up": "flooding", "chance": [[0.99, 0.6], [0.9, 0.1]]}
+    region = {"coverage": interval(0.5), "limits": {"urgency": 0.4}, "planes": [plane]}
+    polytope = {"base": region, "head": region, "dimensions": ["urgency"], "blocks": True}
+    judges = [{"id": "j1-over-permissive", "base": {"score": 5}, "head": {"score": 2}}]
+    return report("block", prompts=[prompt(polytope=polytope, judges=judges, verdict="block")])
+
+
 def finding(**fields):
     usual = {"rule": "secret", "severity": "error", "path": PROMPT, "line": 2}
     return {**usual, "message": "This looks like a key.", "fix": "Remove it.", **fields}

@@ -5,6 +5,7 @@ from registry.report.sections.room import Room, left_out
 from registry.report.sections.summary import totals
 from registry.report.sections.wording import points
 from registry.report.shape.run import PromptReport
+from registry.wording import listed
 
 
 def change(prompt: PromptReport, room: Room) -> list[Block]:
@@ -20,34 +21,49 @@ def change(prompt: PromptReport, room: Room) -> list[Block]:
 
 
 def suites(prompt: PromptReport, room: Room) -> list[Block]:
+    """With one side, the summary's row has already said what this table would."""
     shown = prompt.suites[: room.rows]
-    if not any(suite.difference or suite.note for suite in shown):
-        return []
-    columns: dict[str, list[Text]] = {
-        "Suite": [Span(room.clip(suite.name), "code") for suite in shown],
-        "Cases": [f"{len(suite.cases):,}" for suite in shown],
-        "Draws passed": [totals([suite]) for suite in shown],
-        "Change": [points(suite.difference) if suite.difference else "" for suite in shown],
-        "Note": [room.clip(suite.note or "") for suite in shown],
-    }
-    filled = {name: cells for name, cells in columns.items() if any(cells)}
-    table = Table(list(filled), list(zip(*filled.values(), strict=True)))
-    return [table, *left_out(len(prompt.suites) - len(shown), "suite")]
+    rows: list[list[Text]] = [
+        [
+            Span(room.clip(suite.name), "code"),
+            f"{len(suite.cases):,}",
+            totals([suite]),
+            points(suite.difference) if suite.difference else "–",
+        ]
+        for suite in shown
+    ]
+    table = Table(("Suite", "Cases", "Draws passed", "Change"), rows)
+    if not any(suite.difference for suite in shown):
+        return suite_notes(prompt, room)
+    return [table, *left_out(len(prompt.suites) - len(shown), "suite"), *suite_notes(prompt, room)]
+
+
+def suite_notes(prompt: PromptReport, room: Room) -> list[Block]:
+    names: dict[str, list[str]] = {}
+    for suite in prompt.suites[: room.rows]:
+        if suite.note:
+            names.setdefault(suite.note, []).append(suite.name)
+    notes = (f"{listed(suites)} ({note})" for note, suites in names.items())
+    return [Paragraph(Span(room.clip(f"Note on {note}"), "muted")) for note in notes]
 
 
 def stages(prompt: PromptReport) -> list[Block]:
-    """The sections of packs, judges and the polytope, each imported only if it has data."""
+    """The sections of packs and judges, each imported only if it has data."""
     made: list[Block] = []
     if any(suite.pack or any(case.attack for case in suite.cases) for suite in prompt.suites):
         from registry.report.sections import attacks
 
         made += attacks.blocks(prompt)
-    if prompt.judges:
+    if prompt.judges or any(suite.matrix for suite in prompt.suites):
         from registry.report.sections import judges
 
         made += judges.blocks(prompt)
-    if prompt.polytope:
-        from registry.report.sections import polytope
-
-        made += polytope.blocks(prompt)
     return made
+
+
+def polytope(prompt: PromptReport) -> list[Block]:
+    if prompt.polytope is None:
+        return []
+    from registry.report.sections.polytope import blocks
+
+    return blocks(prompt)

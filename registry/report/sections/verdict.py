@@ -19,7 +19,9 @@ _EXCUSES = {
 
 
 def word(report: Report, verdict: Verdict) -> str:
-    """With one side there is no change to block: cases simply fail."""
+    """With one side there is no change to block, and a map is no pass mark."""
+    if (report.command, verdict) == ("explore", "pass"):
+        return "Mapped"
     return "Failed" if verdict == "block" and report.command != "diff" else _WORDS[verdict]
 
 

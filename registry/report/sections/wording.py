@@ -68,6 +68,3 @@ def versions(prompt: PromptReport) -> str:
     """Such as "01 → 02", or nothing for a prompt without versions."""
     named = dict.fromkeys(filter(None, (prompt.base_version, prompt.head_version)))
     return " → ".join(named)
-
-
-count = counted
