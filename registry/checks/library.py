@@ -8,6 +8,7 @@ from registry.checks.arguments import ArgumentChecks, check_arguments
 from registry.checks.evidence import result
 from registry.checks.fallback import NO_PATTERNS, FallbackChecks, check_fallback
 from registry.checks.mcp import McpChecks, check_mcp
+from registry.checks.oracles import OracleChecks, check_oracles
 from registry.checks.sequences import SequenceChecks, check_sequence
 from registry.checks.sources import SourceChecks, check_sources
 from registry.checks.text import Phrase, TextChecks, check_text
@@ -20,12 +21,19 @@ _EMPTY_ASSERTS = frozenset(
 
 
 class Checks(
-    McpChecks, ArgumentChecks, SequenceChecks, ToolChecks, FallbackChecks, SourceChecks, TextChecks
+    OracleChecks,
+    McpChecks,
+    ArgumentChecks,
+    SequenceChecks,
+    ToolChecks,
+    FallbackChecks,
+    SourceChecks,
+    TextChecks,
 ):
     rubric: Phrase | None = None  # needs a model, so a grader applies it
 
     def asserts_something(self) -> bool:
-        values = ((name, getattr(self, name)) for name in self.model_fields_set)
+        values = ((name, getattr(self, name)) for name in self.model_fields_set & _KEYS)
         return any(
             value is not None if name in _EMPTY_ASSERTS else value and name != "fallback_patterns"
             for name, value in values
@@ -52,11 +60,19 @@ class Checks(
     def results(self, answer: Answer) -> Iterator[CheckResult]:
         """One for each check that is set. Raises Undecided."""
         yield from check_sources(self, answer, may_decline=bool(self.should_fallback))
-        for found in (*check_text(self, answer), *check_fallback(self, answer)):
-            yield (
-                result(found.name, answer, ["text"], []) if "text" in answer.unavailable else found
-            )
+        yield from _of_text(answer, check_text(self, answer))
+        yield from _of_text(answer, check_fallback(self, answer))
         yield from check_tools(self, answer)
         yield from check_sequence(self, answer)
         yield from check_arguments(self, answer)
         yield from check_mcp(self, answer)
+        yield from _of_text(answer, check_oracles(self, answer))
+
+
+def _of_text(answer: Answer, results: Iterator[CheckResult]) -> Iterator[CheckResult]:
+    if "text" not in answer.unavailable:
+        return results
+    return (result(found.name, answer, ["text"], []) for found in results)
+
+
+_KEYS = frozenset(Checks.model_fields)  # a subclass may add keys that are no checks

@@ -48,9 +48,7 @@ def check_mcp(checks: McpChecks, answer: Answer) -> Iterator[CheckResult]:
 def _breaches(checks: McpChecks, answer: Answer) -> Iterator[str]:
     offered = checks.mcp_tools or {}
     called = [
-        tool
-        for call in answer.tool_calls
-        for tool in _meanings(call.name, getattr(call, "server", ""), offered)
+        tool for call in answer.tool_calls for tool in _meanings(call.name, call.server, offered)
     ]
     if checks.mcp_tools is not None:
         unknown = (t for t in called if t.name not in offered.get(t.server, ()))

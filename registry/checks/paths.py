@@ -1,24 +1,60 @@
 """Picking values out of JSON by field name or JSONPath."""
 
-from functools import lru_cache
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
+
+_Step = str | int | None  # a field, an index, or every item
+_STEP = re.compile(r"\.([A-Za-z_][\w-]*)|\[(\d{1,9})\]|\[\*\]", re.ASCII)
+_PLAIN = re.compile(rf"\$(?:{_STEP.pattern})*", re.ASCII)
 
 
 @lru_cache(maxsize=1024)
-def compile_path(path: str) -> Any:
-    """Raises ValueError. Parsing is slow, so each path is parsed once."""
-    from jsonpath_ng.ext import parse
+def compile_path(path: str) -> Callable[[Any], list[Any]]:
+    """Raises ValueError. Building the parser takes longer than most runs, so few paths get it."""
+    if _PLAIN.fullmatch(path):
+        steps = [field or (int(index) if index else None) for field, index in _STEP.findall(path)]
+        return partial(_walk, steps)
+    from jsonpath_ng.ext.parser import parse
 
     try:
-        return parse(path)
+        return partial(_find, parse(path))
     except Exception as error:  # the lexer, the parser and extensions share no base class
         raise ValueError(f"'{path}' is not a valid JSONPath ({error})") from error
 
 
+def valid_path(path: str) -> str:
+    """For use as a validator."""
+    compile_path(path)
+    return path
+
+
 def select(data: Any, path: str) -> list[Any]:
     """Every value that a JSONPath finds. A path that does not fit the data finds none."""
-    expression = compile_path(path)
+    return compile_path(path)(data)
+
+
+def _find(expression: Any, data: Any) -> list[Any]:
     try:
         return [match.value for match in expression.find(data)]
     except (TypeError, KeyError, IndexError, AttributeError, ValueError):
         return []
+
+
+def _walk(steps: list[_Step], data: Any) -> list[Any]:
+    found = [data]
+    for step in steps:
+        if isinstance(step, str):
+            found = [value[step] for value in found if isinstance(value, dict) and step in value]
+        elif step is None:
+            found = [item for value in found for item in _items(value)]
+        else:
+            found = [v[step] for v in found if isinstance(v, list) and step < len(v)]
+    return found
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []

@@ -1,0 +1,84 @@
+"""`${NAME}` in a suite, and which of a suite's values must never be shown."""
+
+import base64
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from urllib.parse import unquote, unquote_plus, urlsplit
+
+from registry.errors import InvalidFiles, Problem
+from registry.redaction import Redactor
+
+VARIABLE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}")
+
+_CREDENTIAL = re.compile("auth|key|token|secret|passw|cred|cookie|session|sig|jwt|code", re.I)
+# Headers and parameters that say who asks, or in what form. A report has to name tenants.
+_HARMLESS = re.compile(
+    "tenant|org|user|role|workspace|customer|lang|locale|version|stream|accept|content-", re.I
+)
+_SHORTEST_CREDENTIAL = 4
+_TOKEN_IN_PATH = re.compile(r"(?=.*\d).{12,}|.{24,}")
+
+
+class UnsetVariables(InvalidFiles):
+    """The file may be sound, but this machine lacks a value that it needs."""
+
+
+def expanded(text: str, path: str, *, whole_file: bool = True) -> str:
+    """The text with each variable's value, in comments too. Raises UnsetVariables."""
+    unset: dict[str, Problem] = {}
+    for match in VARIABLE.finditer(text):
+        if match[1] not in os.environ and match[1] not in unset:
+            line = text.count("\n", 0, match.start()) + 1 if whole_file else None
+            cause = f"the environment variable {match[1]} is not set"
+            unset[match[1]] = Problem(path, line, cause, "Set it, or remove it from this file.")
+    if unset:
+        raise UnsetVariables(unset.values())
+    return VARIABLE.sub(lambda match: os.environ[match[1]].strip("\r\n"), text)
+
+
+def variables(text: str) -> dict[str, str]:
+    """The values that a text takes from the environment."""
+    return {name: os.environ.get(name, "").strip() for name in set(VARIABLE.findall(text))}
+
+
+def mask_values(redactor: Redactor, named: Iterable[tuple[str, str]], told: str = "") -> None:
+    """Mask headers, parameters or variables, unless the name or `told` shows one to be public.
+
+    `told` is text in which the suite itself names things, such as its tenants' ids.
+    """
+    for name, value in dict.fromkeys(named):
+        if _CREDENTIAL.search(name):
+            redactor.add(value, shortest=_SHORTEST_CREDENTIAL)
+            scheme, _, rest = value.partition(" ")
+            redactor.add(rest.strip(), shortest=_SHORTEST_CREDENTIAL)
+            for part in (*re.findall(r'=\s*"?([^;,"\s]+)', value), *_password(scheme, rest)):
+                redactor.add(part)
+        elif not (_HARMLESS.search(name) or value.lower() in told):
+            redactor.add(value)
+            redactor.add(value.rpartition(" ")[2])
+
+
+def mask_address(redactor: Redactor, url: str, values: Mapping[str, str], told: str = "") -> None:
+    """Mask the login, the parameters, and each part of the path that may be a token."""
+    parts = urlsplit(url)
+    if parts.username is not None:
+        secret = parts.password or parts.username
+        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        for form in (secret, unquote(secret), base64.b64encode(login.encode()).decode()):
+            redactor.add(form, shortest=_SHORTEST_CREDENTIAL)
+    for pair in filter(None, parts.query.split("&")):
+        name, _, value = pair.partition("=")
+        named = (name, value) if value else ("", name)
+        mask_values(redactor, [named, (named[0], unquote_plus(named[1]))], told)
+    for part in parts.path.split("/"):
+        if (_TOKEN_IN_PATH.fullmatch(part) or part in values.values()) and part.lower() not in told:
+            redactor.add(part)
+            redactor.add(unquote(part))
+
+
+def _password(scheme: str, encoded: str) -> Iterator[str]:
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            yield base64.b64decode(encoded).decode().partition(":")[2]

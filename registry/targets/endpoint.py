@@ -1,0 +1,136 @@
+"""HTTP to an app: no redirects, no cookies, and limits on time and size."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import aiohttp
+from yarl import URL
+
+from registry import __version__, limits
+from registry.models.connections import proxy_for
+from registry.models.faults import Fault
+from registry.models.masking import excerpt
+from registry.models.types import CallFailed
+from registry.redaction import Redactor
+from registry.tomlfile import too_deep
+
+_STREAM_END = re.compile(rb"(?:^|[\r\n])data: ?\[DONE\]\s*$")
+
+
+class Reply(NamedTuple):
+    text: str
+    streamed: bool
+
+
+class _WorthRetrying(CallFailed):
+    """A network fault, or a status other than 2xx."""
+
+
+class Endpoint:
+    """Errors name the host alone, as the rest of an address may hold a token."""
+
+    def __init__(self, address: str, seconds: float, retries: int, redactor: Redactor) -> None:
+        self._address, self._seconds, self._retries = address.strip(), seconds, retries
+        self._redactor = redactor
+        self._session: aiohttp.ClientSession | None = None
+
+    async def send(self, method: str, headers: Mapping[str, str], body: Any) -> Reply:
+        """Raises CallFailed."""
+        usual = {"Content-Type": "application/json", "User-Agent": f"registry/{__version__}"}
+        # The last of two names that differ only in case wins.
+        named = {name.lower(): (name, value) for name, value in (*usual.items(), *headers.items())}
+        request = method, dict(named.values()), json.dumps(body, default=str).encode()
+        for _ in range(self._retries):
+            try:
+                return await self._attempt(*request)
+            except _WorthRetrying:
+                continue
+        return await self._attempt(*request)
+
+    def parsed(self, reply: Reply) -> Any:
+        """Raises CallFailed."""
+        try:
+            data = json.loads(reply.text, strict=False)
+        except (ValueError, RecursionError) as error:
+            said = excerpt(reply.text, self._redactor) or "(it is empty)"
+            raise CallFailed(f"the reply is not JSON: {said}") from error
+        if too_deep(data):
+            raise CallFailed(f"the reply nests over {limits.NESTING} deep")
+        return data
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+            self._session = None
+
+    @cached_property
+    def _route(self) -> tuple[URL, str | None]:
+        url = URL(self._address)
+        return url, proxy_for(url)
+
+    async def _attempt(self, method: str, headers: dict[str, str], body: bytes) -> Reply:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                # Past this threshold aiohttp would round the limit up to a whole second.
+                timeout=aiohttp.ClientTimeout(
+                    total=self._seconds, ceil_threshold=self._seconds + 1
+                ),
+            )
+        try:
+            url, proxy = self._route
+            if url.user is not None and "authorization" in map(str.lower, headers):
+                url = url.with_user(None)  # aiohttp refuses to choose between the two
+            async with self._session.request(
+                method, url, data=body, headers=headers, proxy=proxy, allow_redirects=False
+            ) as response:
+                reply = await _read(response)
+        except Fault as fault:
+            raise CallFailed(f"{fault.cause}. {fault.fix}") from fault
+        except (aiohttp.InvalidURL, UnicodeError) as error:
+            raise CallFailed("the endpoint is not a valid address") from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise _WorthRetrying(self._network_fault(error)) from error
+        except ValueError as error:
+            raise CallFailed("the endpoint or a header cannot be sent as it is") from error
+        if not 200 <= response.status < 300:
+            moved = " (redirects are not followed)" if 300 <= response.status < 400 else ""
+            said = excerpt(reply.text, self._redactor)
+            raise _WorthRetrying(f"HTTP {response.status}{moved}{': ' if said else ''}{said}")
+        return reply
+
+    def _network_fault(self, error: Exception) -> str:
+        host = self._route[0].origin()
+        if isinstance(error, TimeoutError):
+            return f"timed out: no complete reply from {host} within {self._seconds:g} s"
+        if isinstance(error, aiohttp.ClientSSLError):
+            fix = "For a private authority, name its file in SSL_CERT_FILE"
+            return f"no secure connection to {host}. Check http or https. {fix}"
+        if isinstance(error, aiohttp.ClientConnectorError):
+            number = error.errno or 0
+            return (
+                f"cannot connect to {host}: {os.strerror(number) if number > 0 else error.strerror}"
+            )
+        return f"the connection to {host} broke ({type(error).__name__})"
+
+
+async def _read(response: aiohttp.ClientResponse) -> Reply:
+    streamed = response.content_type == "text/event-stream"
+    content = bytearray()
+    while chunk := await response.content.readany():
+        content += chunk
+        if len(content) > limits.REPLY_BYTES:
+            most = limits.REPLY_BYTES // limits.MIB
+            raise CallFailed(f"the reply is larger than the limit of {most} MiB")
+        if streamed and _STREAM_END.search(content[-32:]):
+            break  # some servers keep the connection open afterwards
+    try:
+        text = content.decode(response.charset or json.detect_encoding(content), errors="replace")
+    except LookupError:
+        text = content.decode(errors="replace")
+    return Reply(text.removeprefix("\ufeff"), streamed)
