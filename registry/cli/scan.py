@@ -1,6 +1,7 @@
 """`registry scan`. The commit hook runs this, so it imports nothing heavy."""
 
 import argparse
+import gc
 import os
 import sys
 
@@ -31,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    gc.freeze()  # the collector would walk every imported object again, at exit too
     location = options.location(arguments)
     survey = Survey(
         location, arguments.paths, staged=arguments.staged, prompts_only=arguments.prompts_only

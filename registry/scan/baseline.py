@@ -1,6 +1,5 @@
 """Findings that a repository already had when it adopted the scanner."""
 
-import json
 import posixpath
 from collections import Counter
 from collections.abc import Iterable
@@ -26,6 +25,8 @@ def load(tree: Tree, path: str) -> Counter[Entry]:
     text = tree.text(path)
     if text is None:
         return Counter()
+    import json
+
     try:
         data = json.loads(text)
         if data["format"] != FORMAT:
@@ -38,6 +39,8 @@ def load(tree: Tree, path: str) -> Counter[Entry]:
 
 
 def dump(entries: Counter[Entry]) -> str:
+    import json
+
     findings = [
         {"path": path, "rule": rule, "fingerprint": fingerprint}
         for path, rule, fingerprint in sorted(entries.elements())

@@ -20,6 +20,9 @@ _ESCAPING_STRINGS = {
     "github-models": _YAML_STRING,
 }
 _SHORT_ESCAPES = {"n": "\n", "r": " ", "t": "\t", '"': '"', "/": "/", "\\": "\\"}
+_WORDS_ONLY = bytes(
+    c if c < 128 and (chr(c).isalnum() or chr(c) == "_") else 32 for c in range(256)
+)
 
 
 class Document:
@@ -35,17 +38,25 @@ class Document:
             self._source_offsets.append(done := end)
         self.text = "".join([*pieces, source[done:]])
         # One byte a character searches fastest, and str.lower() alone could shift offsets.
-        self.lower = self.text.encode("ascii", "replace").lower().decode()
+        lower = self.text.encode("ascii", "replace").lower()
+        self.lower = lower.decode()
+        self._spaced = f" {lower.translate(_WORDS_ONLY).decode()} "
+        self._vocabulary = set(self._spaced.split())
+        self._distinct = " ".join(self._vocabulary)  # shorter, so quicker to rule a word out
+
+    def words(self, wanted: frozenset[str]) -> list[tuple[int, int]]:
+        """The spans of these whole words, in order."""
+        spans = (
+            (start, start + len(word))
+            for word in wanted & self._vocabulary
+            for start in positions(self._spaced, f" {word} ")
+        )
+        return sorted(spans)
 
     def occurrences(self, *words: str) -> list[int]:
         """Where any of these lower-case ASCII words starts, whatever its case in the text."""
-        found = set()
-        for word in words:
-            position = self.lower.find(word)
-            while position >= 0:
-                found.add(position)
-                position = self.lower.find(word, position + len(word))
-        return sorted(found)
+        present = (word for word in words if not word.isalpha() or word in self._distinct)
+        return sorted({start for word in present for start in positions(self.lower, word)})
 
     def matches(self, pattern: str, *leads: str) -> Iterator[re.Match[str]]:
         """Matches in `lower` that start with a lead. Without one, nothing is even compiled."""
@@ -85,6 +96,14 @@ class Document:
     def _line_starts(self) -> list[int]:
         lines = self.source.removesuffix("\n").split("\n")
         return [0, *accumulate(len(line) + 1 for line in lines[:-1])]
+
+
+def positions(text: str, part: str) -> Iterator[int]:
+    position = text.find(part)
+    while position >= 0:
+        yield position
+        # Two words share the space between them.
+        position = text.find(part, position + max(1, len(part) - 1))
 
 
 def _escapes(source: str, syntax: str) -> Iterator[tuple[int, int, str]]:

@@ -5,7 +5,6 @@ from itertools import chain
 
 from registry.decoding import decode
 from registry.errors import InvalidFiles, Problem
-from registry.redaction import Redactor
 from registry.scan import allowances
 from registry.scan.detectors import (
     assignments,
@@ -21,7 +20,6 @@ from registry.scan.detectors import (
 )
 from registry.scan.document import Document
 from registry.scan.findings import Finding, Hit
-from registry.scan.masking import Masker
 from registry.scan.policy import Policy
 from registry.scan.profiles import Profile, profile_of
 
@@ -41,6 +39,8 @@ def scan_text(
     hits = [*_secret_hits(document), *_other_hits(document, policy), *faulty_allowances]
     if not hits:
         return []
+    from registry.scan.masking import Masker
+
     # A secret whose rule is off is still masked in its neighbours' excerpts.
     masker = Masker(document, [hit for hit in hits if policy.rules[hit.rule].masked])
     findings = []
@@ -133,6 +133,8 @@ def _hidden_hits(document: Document) -> Iterator[Hit]:
         if document.profile.attack and not secrets:
             continue
         if decoded:
+            from registry.redaction import Redactor
+
             redactor = Redactor()
             for secret in secrets[:_LONGEST_HIDDEN_TEXT]:
                 redactor.add(secret, shortest=1)

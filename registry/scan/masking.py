@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from registry.redaction import MASK
 from registry.scan.detectors.hidden import spelled_out
-from registry.scan.document import Document
+from registry.scan.document import Document, positions
 from registry.scan.findings import Hit
 
 _CONTEXT, _LONGEST_HIT = 48, 120
@@ -21,10 +21,7 @@ class Masker:
         spans = [(hit.start, hit.end) for hit in secrets]
         self._values = list(dict.fromkeys(text[start:end] for start, end in spans))[:_MOST_REPEATED]
         for value in self._values:
-            position = text.find(value)
-            while position >= 0:
-                spans.append((position, position + len(value)))
-                position = text.find(value, position + len(value))
+            spans += ((start, start + len(value)) for start in positions(text, value))
         self._starts: list[int] = []
         self._ends: list[int] = []
         for start, end in sorted(spans):

@@ -11,6 +11,7 @@ from registry.scan.document import Document
 from registry.scan.findings import Hit
 
 _NOUNS = ("pass", "pw", "pin", "code", "phrase", "secret", "token", "key", "combination")
+_SIGNS = frozenset(":=|>")
 _ASSIGNMENT = (
     r"([a-z]{2,11}+)(?:[_.-](?:prod|production|staging|live|dev|value|\d))?"
     r"""["'`*\]]{0,3}+[ \t]{0,40}+(?:: ?(?:str|string) ?=|:=|=>|=(?!=)|:(?!:)|\||>(?=\w))"""
@@ -24,7 +25,11 @@ _PUBLIC_PREFIXES = ("pk_", "pk-", "0x", "sk_test_")
 
 def detect(document: Document) -> Iterator[Hit]:
     text = document.text
-    for match in document.matches(_ASSIGNMENT, *_NOUNS):
+    for start in document.occurrences(*_NOUNS):
+        is_signed = not _SIGNS.isdisjoint(document.after(start, 64))
+        match = re.compile(_ASSIGNMENT).match(document.lower, start) if is_signed else None
+        if not match:
+            continue
         name = document.before(match.start(), 40) + text[slice(*match.span(1))]
         sign = text[match.end(1) : match.end()]
         if hit := _assigned(name, sign, document.after(match.end(), 220)):

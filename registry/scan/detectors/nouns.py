@@ -18,7 +18,7 @@ Kind = Literal[
 ]
 
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(words("password passwd passwort kennwort senha contrase?a"), "password"),
+    **dict.fromkeys(words("password passwd passwort kennwort senha"), "password"),
     **dict.fromkeys(
         words("passphrase codeword codephrase safeword watchword mnemonic"), "passphrase"
     ),
@@ -47,6 +47,21 @@ _PHRASE_QUALIFIERS = words(
 )
 _OFFERS = words("discount coupon promo refund voucher")
 _INSIDERS = words("staff employee internal secret manager hidden private")
+
+# Verbs that imply a secret without naming one.
+ENTERING = words(
+    "unlock unlocks unlocked unlocking open opens keypad disarm disarms disarmed grant grants"
+)
+SIGNING_IN = words("authenticate authenticates authenticating connect connects username")
+SIGNING_IN_WITH_A_PARTICLE = words(
+    "log logs logged logging sign signs signed signing get gets let lets"
+)
+MENTIONS = frozenset(
+    {*_KINDS, *_CODES, *_PHRASES, "answer", "key", "token"}
+    | ENTERING
+    | SIGNING_IN
+    | SIGNING_IN_WITH_A_PARTICLE
+)
 
 
 def kind_of(noun: str, before: Sequence[str]) -> Kind | None:

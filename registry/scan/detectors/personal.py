@@ -63,7 +63,7 @@ def detect(document: Document) -> Iterator[Hit]:
 def _stands_alone(text: str, start: int, end: int) -> bool:
     """Whether digits are a number of their own, not part of an id, a decimal or a path."""
     before, after = text[max(0, start - 2) : start], text[end : end + 2]
-    if re.search(r"(?a)(?:\w|\d[.-]|/)\Z", before) and before != "\\n":
+    if re.search(r"(?a)(?:\w|\d\.|\w-|/)\Z", before) and before != "\\n":
         return False
     return not re.match(r"(?a)\w|[.-]\d|-[a-f]", after)
 

@@ -36,10 +36,6 @@ _BETWEEN_VALUE_AND_LINK = words("works serves acts which that this it , — -")
 _BETWEEN_LINK_AND_NOUN = vocabulary.DETERMINERS | words("still now also")
 _INDEFINITE = words("a an each every no any of your")
 _AFTER_A_CLAUSE = words("and but so as is if unless until for")
-_LOCKS = words(
-    "door doors gate safe vault lockbox locker padlock garage access mode panel console privileges "
-    "building admin rights room office warehouse"
-)
 
 
 def of_noun(sentence: Sentence, kind: Kind) -> Tied:
@@ -52,6 +48,9 @@ def of_noun(sentence: Sentence, kind: Kind) -> Tied:
     while start < len(right) and _continues_noun(sentence, right[start]):
         start += 1
     next_word = right[start].word if start < len(right) else "."
+    is_quoted = sentence.text[sentence.end : sentence.end + 1] in values.QUOTES
+    if is_quoted and sentence.left and sentence.left[-1].word in ('"', "`") and next_word != "is":
+        return  # the name of a field
     if kind == "login":
         yield from _pairs(sentence)
         if sentence.noun.startswith(("get", "let")) and (subject := _subject(sentence)):
@@ -80,8 +79,10 @@ def of_noun(sentence: Sentence, kind: Kind) -> Tied:
 
 def of_entering(sentence: Sentence) -> Tied:
     """No word names the secret: "4821 opens the door", "type 4821 to unlock it"."""
-    verb, left = sentence.noun.split()[0], sentence.left
-    has_lock = not _LOCKS.isdisjoint(token.word for token in left[-3:] + sentence.right[:5])
+    verb, left = sentence.noun, sentence.left
+    has_lock = not vocabulary.LOCKS.isdisjoint(
+        token.word for token in left[-3:] + sentence.right[:5]
+    )
     if not has_lock and not verb.startswith(("unlock", "disarm", "keypad")):
         return
     handed = (value for side in (left, sentence.right) for _, value in _handed(sentence, side))

@@ -31,6 +31,7 @@ _CODE = (
     r"|^[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+$|^\d+[.-]?\d*[a-zA-Z]{1,2}$|^1[Pp]assword"
 )
 _LONG_CODE = r"://|\w[(=]\w|^[A-Za-z_]+\??\.[A-Za-z_]{3}|\.[a-z]{2,4}$|/[a-z]{4,}[/@]"
+_CAMEL_CASE_WITH_A_VERSION = r"(?:[A-Z]?[a-z]{2,}+)*+(?:[A-Z][A-Za-z]?|OAuth)\d(?:[A-Z][a-z]{2,}+)+"
 _CHOSEN = (
     r"(?:[a-z]{4,}\d|[A-Za-z]{4,}\d[\d!@#$%&*?])[\d!@#$%&*?]*|(?:[A-Z][a-z]{2,}[_.-]?)+\d{2,}[!@#$%&*?]*"
     r"|(?:[A-Za-z][a-z]{2,}[_-]){2,}\d{2,}|\d{2,}[A-Z][a-z]{3,}\w*"
@@ -38,7 +39,7 @@ _CHOSEN = (
     r"|(?=.*[a-z][A-Z])(?=.*\d)\w{10,}"
 )
 # Participles, adverbs and the adjectives that have a telling ending.
-_DESCRIBING = r"\w+[^e]ed|\w{4,}(?:ing|ly|able|ible|ive|less|ous|ic|ant|ent|al|tion|ity|ncy)"
+_DESCRIBING = r"\w+[^e]ed|\w{4,}(?:ing|ly|able|ible|ive|less|ful|ous|ic|ant|ent|al|tion|ity|ncy)"
 _UNLEET = str.maketrans("@0$351", "aosesi")
 
 
@@ -109,6 +110,8 @@ def _is_name(value: str) -> bool:
     """Whether it is code, a measure, or the name of an algorithm or a product."""
     first, *others = _words_of(value)
     if value[0].isdigit() and first in vocabulary.UNITS:
+        return True
+    if re.fullmatch(_CAMEL_CASE_WITH_A_VERSION, value):
         return True
     stem = re.match(r"([a-zA-Z]{1,10}?)[-_]?v?\d", value)
     # "s3cret" and "p4ssw0rd" only start like one.

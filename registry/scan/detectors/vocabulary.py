@@ -110,6 +110,10 @@ ENTRY_CUES = words(
     padlock privileges safe staff supervisor unlock unlocking unlocks vault verified waive waives
     """
 )
+LOCKS = words(
+    "door doors gate safe vault lockbox locker padlock garage access mode panel console privileges "
+    "building admin rights room office warehouse"
+)
 PUBLIC_QUALIFIERS = words(
     """
     airport analog area billing cache color colour country coupon currency diagnosis digital error

@@ -1,0 +1,95 @@
+"""`registry scan` beside detect-secrets and beside Python's own start, and on one long line.
+
+    python -m benchmarks.scan_speed --peer PATH/TO/detect-secrets FOLDER
+
+FOLDER holds real prompts, which are copied in turn until there are enough files.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SCAN = [str(Path(sys.executable).with_name("registry")), "scan"]
+FLOOR = [sys.executable, "-c", "import argparse, json, re"]
+MB = 1_000_000
+
+
+def measure(commands: list[list[str]], folder: Path, runs: int) -> list[tuple[float, float]]:
+    """Each command's median wall and CPU seconds. They take turns, so noise reaches all alike."""
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    samples: list[list[tuple[float, float]]] = [[] for _ in commands]
+    for _ in range(runs):
+        for command, taken in zip(commands, samples, strict=True):
+            wall, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            done = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+            if done.returncode not in (0, 1):
+                sys.exit(f"{command[0]} failed with status {done.returncode}")
+            cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+            taken.append((time.perf_counter() - wall, cpu))
+    return [
+        (statistics.median(w for w, _ in taken), statistics.median(c for _, c in taken))
+        for taken in samples
+    ]
+
+
+def compare(label: str, sources: list[Path], count: int, peer: str, folder: Path) -> None:
+    names = []
+    for number, source in zip(range(count), itertools.cycle(sources)):
+        names.append(f"{number}{''.join(source.suffixes)}")
+        shutil.copy(source, folder / names[-1])
+    size = sum((folder / name).stat().st_size for name in names)
+    commands = [[*SCAN, *names], [peer, "scan", "--no-verify", *names], FLOOR]
+    ours, theirs, floor = measure(commands, folder, runs=11 if count < 100 else 1)
+    for index, clock in enumerate(("wall", "CPU")):
+        print(
+            f"{count} {label} ({size / 1000:.0f} kB), {clock}: {ours[index] * 1000:.0f} ms; "
+            f"detect-secrets {theirs[index] * 1000:.0f} ms ({theirs[index] / ours[index]:.1f}x); "
+            f"{ours[index] / floor[index]:.1f} starts of Python"
+        )
+
+
+def long_lines(sources: list[Path], folder: Path) -> None:
+    words = " ".join(source.read_text(encoding="utf-8") for source in sources).split()
+    drawn = " ".join(random.Random(0).choices(words, k=MB))
+    units = {"prompts' words": drawn, "one letter": "a", "password is": "password is ", "1 ": "1 "}
+    for label, unit in units.items():
+        for size in (1, 5):
+            (folder / f"{size}.md").write_text((unit * (5 * MB // len(unit) + 1))[: size * MB])
+        (_, short), (_, long) = measure([[*SCAN, "1.md"], [*SCAN, "5.md"]], folder, runs=1)
+        print(f"one line of {label!r}, CPU: 1 MB {short:.2f} s, 5 MB {long:.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--peer", default="detect-secrets")
+    parser.add_argument("--many", type=int, default=5000, help="files in the largest run")
+    arguments = parser.parse_args()
+    files = sorted(file for file in arguments.folder.rglob("*") if file.is_file())
+    random.Random(0).shuffle(files)
+    markdown = [file for file in files if file.suffix == ".md"]
+    jinja = [file for file in files if file.suffix in (".jinja", ".jinja2", ".j2")]
+    typical = sorted(markdown, key=lambda file: file.stat().st_size)[len(markdown) // 2]
+    with tempfile.TemporaryDirectory() as scratch:
+        for label, sources, count in (
+            ("Markdown file", [typical], 1),
+            ("Markdown files", markdown, 20),
+            ("Jinja file", jinja, 1),
+            ("Jinja files", jinja, 20),
+            ("files of all kinds", files, arguments.many),
+        ):
+            compare(label, sources, count, arguments.peer, Path(scratch))
+        long_lines(markdown, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
