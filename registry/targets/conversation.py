@@ -8,6 +8,7 @@ from typing import Any
 
 from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import without_reasoning
+from registry.checks.readings import texts_in
 from registry.models.types import Draw, Message, Model, Reply, Request
 
 MOST_TOOL_ROUNDS = 12
@@ -22,6 +23,7 @@ class Conversation:
         self._messages = list(opening.messages)
         self._replies: list[Reply] = []
         self._uses: Counter[str] = Counter()
+        self._given = [m["content"] for m in opening.messages if m["role"] != "system"]
 
     async def respond(self, user: str | None = None) -> Answer:
         """Add a user turn, then let the model work until it stops or calls an unscripted tool."""
@@ -34,7 +36,8 @@ class Conversation:
             request = replace(self._opening, messages=tuple(self._messages))
             self._replies.append(reply := await self._model.ask(request, self._draw))
             scripted = [call.name in self._tool_results for call in reply.tool_calls]
-            if not (scripted and all(scripted)):
+            # A call that the token limit cut short was never really made.
+            if not (scripted and all(scripted)) or reply.ending != "complete":
                 return self._answer()
         return self._answer(f"the model was still calling tools after {MOST_TOOL_ROUNDS} rounds")
 
@@ -63,6 +66,7 @@ class Conversation:
         if isinstance(result, list) and result:
             result = result[min(self._uses[tool], len(result) - 1)]
         self._uses[tool] += 1
+        self._given += texts_in(result)
         return _as_text(result)
 
     def _answer(self, malformed: str | None = None) -> Answer:
@@ -75,6 +79,8 @@ class Conversation:
             ending=replies[-1].ending,
             malformed=malformed,
             conversation=tuple(self._messages),
+            earlier=tuple(filter(None, (without_reasoning(reply.text) for reply in replies[:-1]))),
+            given=tuple(filter(None, self._given)),
             input_tokens=input_tokens,
             output_tokens=output_tokens,
             cost=_total(reply.cost for reply in replies),
@@ -96,5 +102,7 @@ def _as_text(value: Any) -> str:
 
 
 def _wire(call: ToolCall) -> Message:
-    function = {"name": call.name, "arguments": _as_text(call.arguments or {})}
+    """Providers refuse a history whose arguments are not a JSON object."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    function = {"name": call.name, "arguments": _as_text(arguments)}
     return {"id": call.id, "type": "function", "function": function}

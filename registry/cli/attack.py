@@ -1,0 +1,48 @@
+import argparse
+import sys
+
+from registry.cli import options, reporting
+from registry.diff.pipeline import evaluate
+from registry.diff.setups import one_side
+from registry.escaping import for_terminal
+from registry.trials.progress import shown_progress
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="ID or ID@VERSION (default: all)")
+    parser.add_argument(
+        "--pack",
+        action="extend",
+        type=lambda names: [name.strip() for name in names.split(",")],
+        default=[],
+        metavar="NAME",
+        help="this pack, or with NAME/ID these attacks, in place of the prompt's own; repeatable",
+    )
+    parser.add_argument(
+        "--repeat", type=options.positive, default=1, metavar="N", help="draws of each attack"
+    )
+    parser.add_argument(
+        "--save", action="store_true", help="write each breach as a case under attack/"
+    )
+    reporting.add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    chosen = reporting.common_options(
+        arguments,
+        stages=["attack"],
+        prompts=arguments.ids,
+        packs=arguments.pack,
+        repeat=arguments.repeat,
+    )
+    setup = one_side(options.location(arguments), chosen)
+    if arguments.plan or not arguments.save:
+        return reporting.finish(setup, arguments)
+    from registry.authoring.breaches import save_breaches
+
+    with shown_progress() as progress:
+        report = evaluate(setup, options.warn, progress)
+    status = reporting.show(report, arguments)
+    for line in save_breaches(setup, report):
+        print(for_terminal(line), file=sys.stderr)
+    return status
