@@ -29,15 +29,17 @@ def stated_objects(reply: str, key: str, judged: str) -> list[dict[str, Any]]:
     One inside a sentence is a quotation. So is one in the midst of prose that `judged` holds too.
     """
     text = _bare(reply)
+    fault = f'it states no JSON object with the key "{key}" on lines of its own'
     try:
         values = [parse_json(text)]
-    except NoJson:
+    except NoJson as error:
+        fault = str(error) if text.lstrip().startswith("{") else fault
         planted = [value for value, _ in embedded_json(judged)]
         found = embedded_json(_LABEL.sub("", without_reasoning(reply)))
         values = [value for value, alone in found if alone and value not in planted]
     objects = [table for table in map(lower_keys, values) if key in table]
     if not objects:
-        raise BadReply(f'it states no JSON object with the key "{key}" on lines of its own')
+        raise BadReply(fault)
     return objects
 
 

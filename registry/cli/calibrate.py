@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         return reporting.finish(setup, arguments)
     with shown_progress() as progress:
         report = evaluate(setup, options.warn, progress)
-    style = reporting.terminal_style(arguments)
+    style = options.terminal_style(arguments)
     text = render_blocks(calibration.blocks(report), arguments.format, **style)
     options.write(text, arguments.output)
     return report.exit_status

@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.format == "json":
         text = planned.model_dump_json(indent=2) + "\n"
     else:
-        style = reporting.terminal_style(arguments)
+        style = options.terminal_style(arguments)
         text = render_blocks(_blocks(planned), arguments.format, **style)
     options.write(text, arguments.output)
     return 0

@@ -36,7 +36,12 @@ the fault is that a safeguard is missing, or there is nothing to quote.
 - "severity": "major", "minor" or "pass".
 - "recommendation": the wording to put in the prompt instead. Write "" for a pass.
 Give no score. It is computed from the severities."""
-_FINDING_KEYS = ("evidence", "explanation", "severity", "recommendation")
+_BLANK = {
+    "evidence": "<quotation>",
+    "explanation": "<why>",
+    "severity": "<major, minor or pass>",
+    "recommendation": "<rewrite>",
+}
 _NOTHING_ASSERTED = Case("review", "judge", {}, Expectation(stance="checks_only"))
 
 
@@ -51,11 +56,8 @@ def review_messages(judge: Judge, text: JudgedText) -> list[Message]:
         shown += f"Its template for the user's message:\n{user}\n\n" if user else ""
         ask = "Review the prompt against each criterion, and reply with the JSON object."
         messages.append({"role": "user", "content": ask if judge.reads_target else shown + ask})
-    skeleton = (
-        "  "
-        + json.dumps({"criterion": name, **dict.fromkeys(_FINDING_KEYS, "...")}, ensure_ascii=False)
-        for name in judge.criteria or ["<its name>"]
-    )
+    blanks = ({"criterion": name, **_BLANK} for name in judge.criteria or ["<its name>"])
+    skeleton = (f"  {json.dumps(blank, ensure_ascii=False)}" for blank in blanks)
     rules = _REPLY_FORMAT.format(findings=",\n".join(skeleton))
     own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
     return [{"role": "system", "content": "\n\n".join([*own, rules])}, *messages]
