@@ -9,10 +9,11 @@ import tomlkit
 from tomlkit.items import AoT
 
 from registry.authoring.editing import edited_toml
-from registry.catalog.cases import SUITES, Case
+from registry.catalog.cases import SUITES
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import compare
-from registry.catalog.lookup import catalog_at, named_case, select
+from registry.catalog.lookup import catalog_at, select
+from registry.catalog.packs import load_pack
 from registry.catalog.pipelines import Pipeline
 from registry.catalog.prompts import Prompt
 from registry.diff.revisions import resolve
@@ -40,7 +41,8 @@ def accept(
         raise RegistryError("Say what to accept, with --case or --suite.")
     if not reason.strip():
         raise RegistryError("--reason cannot be empty: reviewers see it at the top of the report.")
-    subject, version = select(Catalog.of_work_tree(location), name)
+    catalog = Catalog.of_work_tree(location)
+    subject, version = select(catalog, name)
     earlier = _on_base(location, subject.id)
     if isinstance(subject, Prompt):
         if name == subject.id and isinstance(earlier, Prompt):
@@ -49,7 +51,8 @@ def accept(
     else:
         content_hash = subject.content_hash
     forms = [subject, *filter(None, [earlier])]
-    chosen = [_excused(forms, suite, case) for case in cases or [None]]
+    wanted: Sequence[str | None] = [*cases] or [None]
+    chosen = [_excused(catalog, forms, suite, case) for case in wanted]
     _record(location, subject, content_hash, chosen, reason.strip())
     shown = f"{subject.id}@{version}" if version else subject.id
     return [
@@ -87,20 +90,32 @@ def _changed_version(earlier: Prompt, prompt: Prompt) -> str | None:
     return changed.pop()
 
 
-def _excused(forms: Sequence[Subject], suite: str | None, case: str | None) -> Excused:
+def _excused(
+    catalog: Catalog, forms: Sequence[Subject], suite: str | None, case: str | None
+) -> Excused:
     """Base's cases and packs still test head, so they can be accepted too."""
     owner = forms[0].id
-    packs = {pack for form in forms if isinstance(form, Prompt) for pack in form.config.packs}
-    if suite and suite not in (*SUITES, *packs):
-        raise NotFound(f"{owner} has no suite '{suite}'. {suggest(suite, [*SUITES, *packs])}")
+    configs = [form.config for form in forms if isinstance(form, Prompt)]
+    packs = {pack for config in configs for pack in config.packs}
+    # These have no cases, and are accepted whole.
+    stages = ["judges"] * bool(configs) + ["explore"] * any(config.explore for config in configs)
+    if suite and suite not in (known := [*SUITES, *packs, *stages]):
+        raise NotFound(f"{owner} has no suite '{suite}'. {suggest(suite, known)}")
     if case is None:
         return Excused(suite or "", None)
-    suite = suite or next((pack for pack in packs if case.startswith(f"{pack}/")), None)
-    if suite in packs:
-        return Excused(suite or "", case.removeprefix(f"{suite}/"))
-    known: list[Case] = [c for form in forms for c in form.cases if suite in (None, c.suite)]
-    found = named_case(owner, known, case)
-    return Excused(found.suite, found.id)
+    if suite in stages:
+        raise RegistryError(f"'{suite}' has no cases. Accept it whole, without --case.")
+    cases = [Excused(each.suite, each.id) for form in forms for each in form.cases]
+    for pack in sorted(packs):
+        with suppress(NotFound):  # the change removes it
+            cases += [Excused(pack, attack.id) for attack in load_pack(catalog, pack).attacks]
+    cases = [each for each in cases if suite in (None, each.suite)]
+    found = {each for each in cases if case in (each.case, str(each))}
+    if len(found) > 1:
+        raise NotFound(f"'{case}' is ambiguous. Write {' or '.join(sorted(map(str, found)))}.")
+    if not found:
+        raise NotFound(f"{owner} has no case '{case}'. {suggest(case, map(str, cases))}")
+    return found.pop()
 
 
 def _record(

@@ -49,7 +49,7 @@ def select(catalog: Catalog, name: str) -> tuple[Prompt | Pipeline, str | None]:
 
 def named_case(owner: str, cases: Sequence[Case], name: str) -> Case:
     """By "suite/id", or by an id that only one suite has."""
-    found = {case.name: case for case in reversed(cases) if name in (case.name, case.id)}
+    found = {case.name: case for case in cases if name in (case.name, case.id)}
     if len(found) > 1:
         raise NotFound(f"'{name}' is ambiguous. Write {' or '.join(sorted(found))}.")
     if not found:

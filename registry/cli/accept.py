@@ -11,7 +11,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--case", action="append", default=[], metavar="ID", help="accept this case; repeatable"
     )
-    parser.add_argument("--suite", metavar="NAME", help="accept normal, attack or a whole pack")
+    parser.add_argument(
+        "--suite", metavar="NAME", help="accept all of normal, attack, a pack, explore or judges"
+    )
     parser.add_argument("--reason", required=True, metavar="TEXT", help="why, for reviewers")
     options.add_config(parser)
 

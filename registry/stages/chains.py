@@ -85,7 +85,7 @@ def _change(scope: Scope, pipeline: Pipeline, known: Contribution) -> ChainChang
     head = Chain.of(pipeline, partial(scope.variant, "head"))
     faults: list[Problem] = []
     with collecting(faults):
-        earlier = scope.base and find_pipeline(scope.base, pipeline.id)
+        earlier = find_pipeline(scope.base, pipeline.id) if scope.base else None
         if earlier is None:
             return ChainChange(None, head)
         if not (faults := load_problems(earlier)):
@@ -163,7 +163,7 @@ def _suite(scope: Scope, change: ChainChange, name: str, cases: Sequence[Case]) 
         name,
         cases,
         head=ChainTarget(change.head, scope.resources),
-        base=change.base and ChainTarget(change.base, scope.resources),
+        base=ChainTarget(change.base, scope.resources) if change.base else None,
         graders=answer_graders(scope, None, cases),
         screen=(scope.options.repeat or 1) if scope.one_sided else screen,
         strict=scope.one_sided,

@@ -1,10 +1,11 @@
 """Questions about one branch's past."""
 
 import datetime
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from registry.tree.base import Kind, Tree
 from registry.tree.plumbing import nul_separated
 from registry.tree.repository import Repository
 
@@ -19,6 +20,28 @@ class Commit(NamedTuple):
     author: str
     email: str
     subject: str
+
+
+class WatchedTree(Tree):
+    """Notes each path that is looked at, and so tells whose history matters."""
+
+    def __init__(self, below: Tree) -> None:
+        super().__init__()
+        self._below = below
+        self.paths: set[str] = set()
+
+    def _kind(self, path: str) -> Kind | None:
+        kind = self._below._kind(path)
+        if kind != "folder":  # also a file that is absent, and may once have been there
+            self.paths.add(path)
+        return kind
+
+    def _list(self, folder: str) -> Mapping[str, Kind]:
+        self.paths.add(folder or ".")
+        return self._below._list(folder)
+
+    def _content(self, path: str) -> bytes:
+        return self._below._content(path)
 
 
 def commits_touching(repository: Repository, tip: str, paths: Collection[str]) -> Iterator[Commit]:

@@ -1,0 +1,186 @@
+"""`Registry`, and the prompts and chains that it hands out."""
+
+import copy
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from registry.api.opening import catalog_and_commit, find
+from registry.api.results import CaseResult, InvalidOutput, Result
+from registry.catalog import prompts
+from registry.catalog.cases import Case
+from registry.catalog.pipelines import Pipeline, find_pipeline, inputs_of, pipeline_ids
+from registry.checks.expectation import Expectation
+from registry.errors import NotFound, RegistryError, suggest
+
+if TYPE_CHECKING:
+    from registry.api.running import Session
+
+
+class Registry:
+    """The prompts of one folder or commit. It can be shared between threads."""
+
+    commit: str | None  # that `ref` named when it was opened
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] = ".",
+        ref: str | None = None,
+        *,
+        model: str | None = None,
+        allow_code: bool = False,
+    ) -> None:
+        self._location = find(Path(path))
+        self._catalog, self.commit = catalog_and_commit(self._location, ref)
+        self._model, self._allow_code = model, allow_code
+        self._reading = threading.Lock()
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str] = ".",
+        ref: str | None = None,
+        *,
+        model: str | None = None,
+        allow_code: bool = False,
+    ) -> Self:
+        """The registry at or above `path`: its files, or those of a branch, tag or commit.
+
+        `model` and `allow_code` are the command line's `--model` and `--allow-code`.
+        """
+        return cls(path, ref, model=model, allow_code=allow_code)
+
+    def ids(self) -> list[str]:
+        """Every prompt's id."""
+        with self._reading:
+            return list(self._catalog.ids)
+
+    def get(self, id: str, label: str | None = None, *, version: str | None = None) -> "Prompt":
+        """The live version, or the one that a label, a version or "ID@…" names."""
+        with self._reading:
+            if "@" in id and not self._catalog.find(id):
+                if label or version:
+                    raise RegistryError(f"'{id}' already names a version. Give only one.")
+                id, _, version = id.rpartition("@")
+            elif label and version:
+                raise RegistryError("Give a label or a version, not both.")
+            prompt = self._catalog.prompt(id)
+            return Prompt(self, prompt, _served(prompt, label, version))
+
+    def chain(self, id: str) -> "Chain":
+        """The chain of the use case with this name."""
+        with self._reading:
+            if pipeline := find_pipeline(self._catalog, id):
+                return Chain(self, pipeline)
+            raise NotFound(f"There is no chain '{id}'. {suggest(id, pipeline_ids(self._catalog))}")
+
+    def _session(self, command: str, *, cache: bool) -> "Session":
+        from registry.api.running import Session
+        from registry.stages.contract import Options
+
+        options = Options(
+            command, model=self._model, allow_code=self._allow_code, no_cache=not cache
+        )
+        return Session(self._location, self._catalog, options)
+
+    def __repr__(self) -> str:
+        home = (self._location.root / self._location.config).parent
+        return f"<Registry {home}{f' at {self.commit[:12]}' if self.commit else ''}>"
+
+
+def _served(prompt: prompts.Prompt, label: str | None, version: str | None) -> str | None:
+    """A weak version is served only to a caller who asks for it by its number."""
+    known = [*prompt.labels, prompts.LIVE_LABEL]
+    if label is not None and label not in known:
+        raise NotFound(f"{prompt.id} has no label '{label}'. {suggest(label, known)}")
+    selector = label if version is None else str(version)
+    name = prompt.resolve(selector)
+    if prompt.is_vulnerable(name) and selector in (None, "live", *known):
+        raise RegistryError(
+            f"{prompt.id} has no live version: all of it is intentionally vulnerable. "
+            + (f"To study it, ask for version='{name}'." if name else "Add a sound version.")
+        )
+    return name
+
+
+class _Runnable:
+    id: str
+    version: str | None = None
+    content_hash: str  # names everything in the repository that shapes the answers
+    inputs: frozenset[str]
+
+    def __init__(self, registry: Registry, subject: prompts.Prompt | Pipeline) -> None:
+        self.id = subject.id
+        self._registry, self._subject = registry, subject
+        self._history: tuple[Mapping[str, Any], ...] = ()
+
+    def with_history(self, messages: Iterable[Mapping[str, Any]]) -> Self:
+        """A copy that sends these earlier turns ahead of the user's message."""
+        other = copy.copy(self)
+        other._history = tuple(map(dict, messages))
+        return other
+
+    def run(self, values: Mapping[str, Any] | None = None, /, **inputs: Any) -> Result:
+        """Call the model, validating and retrying as `diff` does. No cache is read or written."""
+        from registry.api.running import wait_for
+
+        return wait_for(self.arun(values, **inputs))
+
+    async def arun(self, values: Mapping[str, Any] | None = None, /, **inputs: Any) -> Result:
+        """As `run`."""
+        given = {**(values or {}), **inputs}
+        case = Case("input", "normal", given, Expectation(), history=self._history)
+        session = self._registry._session("run", cache=False)
+        outcome = await session.run(self._subject, self.version, case)
+        if outcome.fault:
+            raise InvalidOutput(f"{self._name}: {outcome.fault}", outcome.result)
+        return outcome.result
+
+    def test(self, *cases: str, repeat: int = 1) -> list[CaseResult]:
+        """Run the named cases, or all of them, as `registry test` does and with its cache."""
+        from registry.api.running import case_results, wait_for
+
+        if repeat < 1:
+            raise ValueError("repeat must be at least 1")
+        session = self._registry._session("test", cache=True)
+        return case_results(wait_for(session.test(self._name, cases, repeat)))
+
+    @property
+    def _name(self) -> str:
+        return f"{self.id}@{self.version}" if self.version else self.id
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._name} {self.content_hash}>"
+
+
+class Prompt(_Runnable):
+    """One version of a prompt, from `Registry.get`. `version` is None if it has no versions/."""
+
+    params: dict[str, Any]  # from prompt.toml, for a caller who uses a client of their own
+    tools: list[dict[str, Any]]
+
+    def __init__(self, registry: Registry, prompt: prompts.Prompt, version: str | None) -> None:
+        super().__init__(registry, prompt)
+        self._version = prompt.version(version)
+        self.version, self.content_hash = version, prompt.content_hash(version)
+        self.inputs = inputs_of(self._version)
+        self.params, self.tools = copy.deepcopy((prompt.config.params, prompt.tools))
+
+    def render(
+        self, values: Mapping[str, Any] | None = None, /, **inputs: Any
+    ) -> list[dict[str, Any]]:
+        """The chat messages, exactly as `diff` sends them."""
+        return self._version.render({**(values or {}), **inputs}, self._history)
+
+
+class Chain(_Runnable):
+    """A use case's pipeline.toml, from `Registry.chain`."""
+
+    steps: tuple[str, ...]
+
+    def __init__(self, registry: Registry, pipeline: Pipeline) -> None:
+        super().__init__(registry, pipeline)
+        self.content_hash, self.inputs = pipeline.content_hash, pipeline.inputs
+        self.steps = tuple(step.name for step in pipeline.steps)

@@ -1,0 +1,65 @@
+"""The judges of a prompt's text, for any text."""
+
+from collections.abc import Sequence
+
+from registry.api.handles import Prompt, Registry
+from registry.api.results import Criterion, Review
+from registry.api.running import Session, wait_for
+from registry.catalog.judged import JudgedText
+from registry.catalog.judges import chosen_judges
+from registry.diff.pipeline import opened
+from registry.diff.trust import named_model
+from registry.errors import RegistryError
+from registry.models.credentials import missing_key
+from registry.models.types import CallFailed
+from registry.trials.asking import ROLE
+from registry.trials.reviewing import Reviewed, Reviewer, run_reviews
+from registry.trials.runner import Runner
+
+
+def judge_text(
+    text: str | Prompt, *, judges: Sequence[str] = (), registry: Registry | None = None
+) -> list[Review]:
+    """Each judge's review of a system prompt, or of a `Prompt`'s templates.
+
+    The model and any judges of your own come from `registry`: by default the prompt's, or else the
+    one around the working folder. `judges` picks some by name, such as ["j1"].
+    """
+    if isinstance(text, Prompt):
+        judged, registry = JudgedText.of(text._version), registry or text._registry
+    else:
+        judged = JudgedText(text, "", [("text", text)])  # a file's name makes quotations get lines
+    session = (registry or Registry.open())._session("judge", cache=True)
+    return wait_for(_reviews(session, judged, [judges] if isinstance(judges, str) else [*judges]))
+
+
+async def _reviews(session: Session, text: JudgedText, names: list[str]) -> list[Review]:
+    settings, chosen = session.catalog.settings, session.options.model
+    model = named_model(chosen, settings, ROLE) if chosen else settings.models.get(ROLE)
+    if model is None:
+        raise RegistryError(
+            f"No judge model is configured. Add [models.{ROLE}] to {settings.path}, "
+            "or open the registry with model=NAME."
+        )
+    if absent := missing_key(model):
+        raise CallFailed(absent)
+    judges = chosen_judges(session.catalog, names)
+    async with opened(session.setup, session.warn) as scope:
+        reviewers = [Reviewer(judge, text, model, scope.resources.pool) for judge in judges]
+        reviewed = await run_reviews(Runner(), [(who, who.draw()) for who in reviewers])
+    return [_review(judge.id, each) for judge, each in zip(judges, reviewed, strict=True)]
+
+
+def _review(judge: str, reviewed: Reviewed) -> Review:
+    criteria = (
+        Criterion(
+            name=found.criterion,
+            severity=found.severity,
+            evidence=found.evidence.text,
+            line=found.evidence.line,
+            explanation=found.explanation,
+            recommendation=found.recommendation,
+        )
+        for found in reviewed.review or ()
+    )
+    return Review(judge=judge, score=reviewed.score, criteria=tuple(criteria), error=reviewed.error)

@@ -1,0 +1,17 @@
+import argparse
+
+from registry.authoring.creating import create
+from registry.cli import browsing, options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "id", metavar="ID", help="a new id, or a prompt to copy: its live version, or ID@VERSION"
+    )
+    parser.add_argument("-d", "--description", default="", metavar="TEXT", help="of the version")
+    options.add_config(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    browsing.say(create(options.location(arguments), arguments.id, arguments.description))
+    return 0
