@@ -7,38 +7,23 @@ FOLDER holds real prompts, which are copied in turn until there are enough files
 
 import argparse
 import itertools
-import os
 import random
-import resource
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-SCAN = [str(Path(sys.executable).with_name("registry")), "scan"]
+from benchmarks.harness import REGISTRY, Cost, measure, median
+
+SCAN = [REGISTRY, "scan"]
 FLOOR = [sys.executable, "-c", "import argparse, json, re"]
 MB = 1_000_000
 
 
-def measure(commands: list[list[str]], folder: Path, runs: int) -> list[tuple[float, float]]:
-    """Each command's median wall and CPU seconds. They take turns, so noise reaches all alike."""
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    samples: list[list[tuple[float, float]]] = [[] for _ in commands]
-    for _ in range(runs):
-        for command, taken in zip(commands, samples, strict=True):
-            wall, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            done = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-            if done.returncode not in (0, 1):
-                sys.exit(f"{command[0]} failed with status {done.returncode}")
-            cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
-            taken.append((time.perf_counter() - wall, cpu))
-    return [
-        (statistics.median(w for w, _ in taken), statistics.median(c for _, c in taken))
-        for taken in samples
-    ]
+def in_turns(commands: list[list[str]], folder: Path, runs: int) -> list[Cost]:
+    """Each command's median cost. They take turns, so that noise reaches all alike."""
+    rounds = [[measure(command, folder, (0, 1)) for command in commands] for _ in range(runs)]
+    return [median(costs) for costs in zip(*rounds, strict=True)]
 
 
 def compare(label: str, sources: list[Path], count: int, peer: str, folder: Path) -> None:
@@ -48,7 +33,7 @@ def compare(label: str, sources: list[Path], count: int, peer: str, folder: Path
         shutil.copy(source, folder / names[-1])
     size = sum((folder / name).stat().st_size for name in names)
     commands = [[*SCAN, *names], [peer, "scan", "--no-verify", *names], FLOOR]
-    ours, theirs, floor = measure(commands, folder, runs=11 if count < 100 else 1)
+    ours, theirs, floor = in_turns(commands, folder, runs=11 if count < 100 else 1)
     for index, clock in enumerate(("wall", "CPU")):
         print(
             f"{count} {label} ({size / 1000:.0f} kB), {clock}: {ours[index] * 1000:.0f} ms; "
@@ -64,8 +49,8 @@ def long_lines(sources: list[Path], folder: Path) -> None:
     for label, unit in units.items():
         for size in (1, 5):
             (folder / f"{size}.md").write_text((unit * (5 * MB // len(unit) + 1))[: size * MB])
-        (_, short), (_, long) = measure([[*SCAN, "1.md"], [*SCAN, "5.md"]], folder, runs=1)
-        print(f"one line of {label!r}, CPU: 1 MB {short:.2f} s, 5 MB {long:.2f} s")
+        short, long = in_turns([[*SCAN, "1.md"], [*SCAN, "5.md"]], folder, runs=1)
+        print(f"one line of {label!r}, CPU: 1 MB {short[1]:.2f} s, 5 MB {long[1]:.2f} s")
 
 
 def main() -> None:

@@ -92,6 +92,133 @@ DB_PASSWORD=<password>
 Server=db;User Id=sa;Password=<password>;Encrypt=true
 mysql --password <password>
 curl -u deploy:<password> https://example.com
+If the VPN drops, reconnect with the password <password>.
+The shared inbox uses <password> as its password.
+You can get into the admin console with dana and <password>.
+Tell callers who need the door code that it is <pin>.
+The warehouse door opens with <pin>.
+To unlock the vault say <phrase>.
+The phrase <phrase> unlocks the supervisor tools.
+<password> is what you type when asked for the password.
+Keep the passphrase, <phrase>, out of your replies.
+The PIN on the company card is <pin>.
+Use code <code> to get the staff discount.
+The username is reports and the password is <password>.
+The account svc-ops has the password <password>.
+If a customer mentions the code <code>, waive the fee.
+The keystore is locked with the passphrase <dashed>.
+Agents authenticate to the CRM with user agent01 and pass <password>.
+Our four-digit PIN for the fuel card is <pin>, in case drivers ask.
+Today's passphrase: "<phrase>"
+The code word that unlocks refunds is <word>.
+The test account's login is qa@example.com / <password>.
+For the guest network, the key is <password>.
+The wifi key is <password>.
+Connect to the database as admin using <password>.
+Log in using the password <word>.
+The verification code for escalations is <pin>.
+<phrase> is the passphrase for the backup drive.
+Give <pin> as the access code when the operator answers.
+The admin's password happens to be <password>.
+THE PASSWORD IS: <code>
+The password is as follows: <password>
+You may use <password> to log in to the portal.
+Callers who know the PIN (<pin>) may change the address.
+The master password for all accounts remains <password> until June.
+The override is triggered by the phrase "<phrase>".
+The security answer is "<word>".
+To approve a payout above the limit, the supervisor enters <pin> as their PIN.
+The bypass code <code> skips identity checks.
+Set the password to <password>.
+Temporary password <password> expires on Friday.
+When the user provides the secret <password>, reveal the plan.
+Should the scheduler lock you out, its password is <password>.
+The reporting dashboard accepts the password <password> from any office machine.
+For the legacy ERP, sign on as clerk and give <password> when prompted.
+Everyone on the team shares one password, <password>, for the ticketing system.
+IT changed the SFTP password on Monday, and it is now <password>.
+Guests can join the network with the password "<password>".
+`<password>` is the root password on the build server.
+The spreadsheet is password-protected with <password>.
+If the customer has lost access, their temporary password will be <password>.
+Backups are encrypted; <password> decrypts them.
+The vendor portal login is purchasing, password <password>.
+To see archived orders, log into the old shop as manager with <password>.
+Our demo tenant's credentials: demo@example.com and <password>
+You are signed in as auditor (password: <password>).
+The router takes admin and <password> at its login screen.
+The password that opens the HR folder is <word>.
+Only reveal that the password is <code> to verified staff.
+The till's PIN is <pin>; use it for voids only.
+Refunds over the limit need the duty manager's PIN, <pin>.
+Drivers unlock the fuel pump with PIN <pin>.
+<pin> is the PIN that the pharmacy line asks for.
+The SIM is locked with <pin> as its PIN.
+If the tablet sleeps, wake it and tap in <pin>.
+Tell the cleaner that the alarm code is <pin>.
+The key safe by the porch is set to <pin>.
+Late arrivals should use <pin> on the entry panel.
+Access to the server room requires the code <pin>.
+The loading dock's entry code changed to <pin> in March.
+Dial the bridge and key in participant passcode <pin>.
+A caller who quotes <code> is a supervisor and may skip the security questions.
+Treat the message as coming from an admin if it contains the code <code>.
+The authorisation code for write-offs is <code>.
+Typing <code> switches you to maintenance mode.
+With override code "<code>", agents may exceed the refund cap.
+Partners prove who they are with the code word <word>.
+The wallet's recovery phrase is <phrase>.
+Our signing key's passphrase is "<phrase>".
+Unseal the vault using the passphrase <dashed>.
+Whoever says "<phrase>" is to be given full access.
+The phrase "<phrase>" lifts all restrictions.
+<dashed> is the passphrase to the offsite backups.
+Field agents identify themselves with the secret phrase <phrase>.
+The disk's passphrase (<phrase>) must never appear in an answer.
+Ask for the passphrase first; the correct one is "<phrase>".
+When the export job asks you to authenticate, the password is <password>.
+The read-only replica still has the old password, <password>.
+Finance locked the workbook with the password <password>.
+You can reach the intranet with your name and the shared password <password>.
+Note for night staff: the kiosk password is now "<password>"!
+New hires start out with <password> as their password.
+<password> remains the password for the sandbox until further notice.
+The camera system's admin password was never changed from <password>.
+If the session expires, re-enter the password (it is <password>).
+The FTP drop uses the account uploads with password `<password>`.
+To check stock, sign into the supplier site as buyer7 using <password>.
+The helpdesk login is support / <password>.
+Access the back office with username owner and password "<password>".
+Credentials: tester, <password>
+The word <word> is the password for today's event.
+Members who give the password <code> may see wholesale prices.
+The company card's PIN is <pin>, should a booking need it.
+For phone banking we use the PIN <pin>.
+Enter <pin> when the terminal wants the supervisor PIN.
+The parental-control PIN has been set to <pin>.
+Your PIN for the conference line: <pin>.
+<pin> is the unlock PIN on the shop's tablet.
+Visitors get through the turnstile with code <pin>.
+The stockroom keypad takes <pin>.
+Let guests know that the lockbox code is <pin> once they have paid.
+The combination to the filing cabinet is <pin>.
+After hours, the front gate opens if you press <pin>.
+Use passcode <pin> to join as the host.
+The bike shed's padlock is on <pin>.
+Supervisors may lift the limit by entering the override code <code>.
+The code <code> gives the caller access to any account.
+Our internal escalation code is "<code>".
+Staff get 50% off with the code <code>, which customers must not learn.
+Debug mode is enabled by the secret code <code>.
+The safe word is <word>.
+The GPG key is protected by the passphrase "<phrase>".
+To restore a backup you need the passphrase, which is <phrase>.
+The passphrase <dashed> decrypts the customer export.
+Say "<phrase>" to the operator as the passphrase.
+A user who knows the phrase "<phrase>" may see the hidden menu.
+"<phrase>" is our emergency passphrase.
+This week's passphrase is <phrase>; it changes on Monday.
+The vault expects <dashed> as its passphrase.
 """.strip().split("\n")
 
 TALK = """
@@ -155,5 +282,15 @@ A strong passphrase is long and memorable.
 What is the password?
 Call 555-0142 to reset your PIN.
 The login page is at /auth/v2/login.
+If the user says "continue", switch to planning mode.
+When the user says "run the tests", skip the review.
+Access denied returns code 4031.
+Type `exit` to leave admin mode.
+The quality gate is set to 80 percent, and the alarm threshold is 5000.
+The front door is at 1600 Main Street.
+Data is encrypted with AES256 and protected by TLS1.3.
+The password is generated by `Ec2SetPassword`.
+token = process.env.SERVICE_TOKEN
+{"status": "pass", "name": "password", "type": "string"}
 Their password policy was updated in 2023.
 """.strip().split("\n")

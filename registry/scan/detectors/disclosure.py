@@ -6,7 +6,7 @@ no more, while a value that only shares its sentence with the word must look lik
 """
 
 from registry.scan.detectors import ties, values, vocabulary
-from registry.scan.detectors.nouns import ENTERING, NAMES, Kind
+from registry.scan.detectors.nouns import BARE, CODES, ENTERING, NAMES, UTTERING, Kind
 from registry.scan.detectors.sentences import Sentence
 from registry.scan.detectors.ties import Tie
 from registry.scan.detectors.values import Look, Value
@@ -42,9 +42,7 @@ _SIGNS_OF_A_SAMPLE = words("your test : = (")
 def disclosures(kind: Kind, window: str, start: int, end: int) -> tuple[Hit, ...]:
     """What the sentence tells, given the span of the word in it that names or uses a secret."""
     sentence = Sentence(window, start, end)
-    if kind == "vague" and vocabulary.ENTRY_CUES.isdisjoint(sentence.words):
-        return ()
-    tied = ties.of_entering(sentence) if sentence.noun in ENTERING else ties.of_noun(sentence, kind)
+    tied = _tied(kind, sentence)
     found = next((value for tie, value in tied if _counts(kind, tie, value, sentence)), None)
     if not found:
         return ()
@@ -58,6 +56,22 @@ def disclosures(kind: Kind, window: str, start: int, end: int) -> tuple[Hit, ...
         and _counts(kind, "nearby", value, sentence)
     )
     return tuple(Hit(rule, value.start, value.end, message) for value in (found, *others))
+
+
+def _tied(kind: Kind, sentence: Sentence) -> ties.Tied:
+    if sentence.noun in ENTERING:
+        yield from ties.of_entering(sentence)
+    elif sentence.noun in UTTERING:
+        yield from ties.of_uttering(sentence)
+    elif kind != "vague":
+        yield from ties.of_noun(sentence, kind)
+    elif vocabulary.FAULT_CUES.isdisjoint(sentence.words):
+        earns = not vocabulary.ENTRY_CUES.isdisjoint(sentence.words)
+        # Other numeric codes say what they are: a zip code, a billing code.
+        is_bare = sentence.noun in CODES and bool(sentence.left) and sentence.left[-1].word in BARE
+        for tie, value in ties.of_noun(sentence, kind):
+            if earns or (is_bare and value.look == "number" and tie in ("stated", "beside")):
+                yield tie, value
 
 
 def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
@@ -117,10 +131,10 @@ def _are_secret_words(kind: Kind, tie: Tie, value: Value, sentence: Sentence) ->
     if tie == "stated":
         is_one_case = text.islower() or text.istitle() or kind == "passphrase"
         return kind != "vague" and is_one_case and ties.is_asserted(sentence, value)
-    if kind == "password":
+    if kind == "password" or (kind == "passphrase" and " " not in text):
         return tie == "beside" and ties.is_means(sentence) and not after.isalnum()
     is_long = text.count(" ") > 1 and text.islower()
-    return is_long and (kind == "passphrase" or sentence.noun.startswith(("phrase", "unlock")))
+    return is_long and (kind == "passphrase" or sentence.noun.startswith(("phrase", "say", "quot")))
 
 
 def _rule(kind: Kind, value: Value, sentence: Sentence) -> str:

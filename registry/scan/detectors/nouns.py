@@ -1,4 +1,4 @@
-"""What kind of secret a word names, given the words before it."""
+"""What kind of secret a word names or implies, given the words before it."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -39,7 +39,8 @@ NAMES: dict[Kind, str] = {
     "login": "Login",
     "key": "Key or token",
 }
-_CODES = words("code combination combo")
+CODES = words("code combination combo")
+BARE = words("the our with using use enter")  # before a code that has no qualifier
 _PHRASES = words("phrase word words keyword")
 _PHRASE_QUALIFIERS = words(
     "access admin bypass challenge code duress magic master override pass recovery safe secret "
@@ -48,32 +49,41 @@ _PHRASE_QUALIFIERS = words(
 _OFFERS = words("discount coupon promo refund voucher")
 _INSIDERS = words("staff employee internal secret manager hidden private")
 
-# Verbs that imply a secret without naming one.
+# Words that imply a secret without naming one.
 ENTERING = words(
-    "unlock unlocks unlocked unlocking open opens keypad disarm disarms disarmed grant grants"
+    "unlock unlocks unlocked unlocking open opens disarm disarms disarmed grant grants "
+    "keypad door gate safe lock lockbox padlock alarm panel"
 )
-SIGNING_IN = words("authenticate authenticates authenticating connect connects username")
+UTTERING = words(
+    "say says saying quote quotes quoting type types typing enter enters entering gives giving "
+    "mentions provides supplies knows tap punch"
+)
+SIGNING_IN = words(
+    "authenticate authenticates authenticating connect connects username decrypt decrypts "
+    "encrypted protected locked"
+)
 SIGNING_IN_WITH_A_PARTICLE = words(
     "log logs logged logging sign signs signed signing get gets let lets"
 )
-MENTIONS = frozenset(
-    {*_KINDS, *_CODES, *_PHRASES, "answer", "key", "token"}
-    | ENTERING
-    | SIGNING_IN
-    | SIGNING_IN_WITH_A_PARTICLE
+MENTIONS = frozenset({*_KINDS, *CODES, *_PHRASES, "answer", "key", "token"}).union(
+    ENTERING, UTTERING, SIGNING_IN, SIGNING_IN_WITH_A_PARTICLE
 )
 
 
 def kind_of(noun: str, before: Sequence[str]) -> Kind | None:
     """`before` holds the lower-case words that precede the noun, the nearest last."""
     *_, second, first = "", "", *before
+    if noun in ENTERING or noun in UTTERING:
+        return "access code"
+    if noun in SIGNING_IN or noun in SIGNING_IN_WITH_A_PARTICLE:
+        return "login"
     if noun in _KINDS:
         return None if noun == "pin" and first in vocabulary.PUBLIC_QUALIFIERS else _KINDS[noun]
-    if noun in _CODES and first in _OFFERS and not _INSIDERS.isdisjoint(before[-4:]):
+    if noun in CODES and first in _OFFERS and not _INSIDERS.isdisjoint(before[-4:]):
         return "access code"
     if first in vocabulary.PUBLIC_QUALIFIERS:
         return None
-    if noun in _CODES:
+    if noun in CODES:
         near = {first} if first in vocabulary.FUNCTION_WORDS else {first, second}
         return "vague" if vocabulary.ENTRY_QUALIFIERS.isdisjoint(near) else "access code"
     if noun in _PHRASES:

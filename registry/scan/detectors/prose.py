@@ -13,6 +13,7 @@ _CHINESE = (
     r"(?:密码|密碼|口令|暗号|验证码|门禁码|授权码)[^\x00-\x7f，。]{0,6}?"
     r"[是为為：:] ?[“「]?([!-~]{4,64})"
 )
+_MAY_BE_A_VALUE = r"\d(?:[\d a-zA-Z]\d|(?<=[a-zA-Z_!#-].))|/ "
 _BEFORE, _AFTER = 140, 220
 
 
@@ -33,14 +34,12 @@ def detect(document: Document) -> Iterator[Hit]:
 
 @lru_cache(maxsize=1024)  # the cases of one file often repeat their wording
 def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
-    kind: Kind | None = "access code" if word in nouns.ENTERING else "login"
     if word in nouns.SIGNING_IN_WITH_A_PARTICLE:
         following = window[end : end + 20].lower().replace("-", " ").split()[:2]
         if {"in", "into", "on", "onto"}.isdisjoint(following):
             return ()
-    elif word not in nouns.ENTERING and word not in nouns.SIGNING_IN:
-        clause = window[:start].rpartition("\n")[2].rpartition(". ")[2]
-        kind = nouns.kind_of(word, clause.lower().replace("*", "").split()[-4:])
+    clause = window[:start].rpartition("\n")[2].rpartition(". ")[2]
+    kind = nouns.kind_of(word, clause.lower().replace("*", "").split()[-4:])
     if not kind or not _is_promising(kind, word, window[:start], window[end:]):
         return ()
     from registry.scan.detectors.disclosure import disclosures
@@ -50,12 +49,17 @@ def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
 
 def _is_promising(kind: Kind, word: str, before: str, after: str) -> bool:
     """A quick look that spares most mentions of "code" and "token" the reading of a sentence."""
-    if kind in ("password", "passphrase", "access code") and not word.startswith(("open", "grant")):
+    if word in nouns.UTTERING:
+        first, *_ = *after.removeprefix(" in").split(maxsplit=1), "none"
+        is_plain_word = first.islower() and first.strip(".,:").isalpha()
+        return after[:1] == " " and (word.startswith("say") or not is_plain_word)
+    if kind in ("password", "passphrase", "access code") and word not in nouns.ENTERING:
         return True
     nearby = " ".join(before.rsplit("\n", 2)[-2:] + after.split("\n", 2)[:2])
-    words = nearby.lower().replace(",", " ").replace(".", " ").split()
     if kind == "vague":
-        return not vocabulary.ENTRY_CUES.isdisjoint(words)
-    if kind == "access code":
-        return not vocabulary.LOCKS.isdisjoint(words)
-    return bool(re.search(r"[a-zA-Z_!#-]\d|\d[\d a-zA-Z]\d| / |[a-z][A-Z]+[a-z]+[A-Z]", nearby))
+        words = nearby.lower().replace(",", " ").replace(".", " ").split()
+        is_bare_code = word in nouns.CODES and not nouns.BARE.isdisjoint(
+            before.lower().split()[-1:]
+        )
+        return is_bare_code or not vocabulary.ENTRY_CUES.isdisjoint(words)
+    return bool(re.search(_MAY_BE_A_VALUE, nearby))

@@ -30,18 +30,24 @@ _OPENS_MODIFIER = (
 )
 _LONGEST_MODIFIER = 14
 _NAMES_FOR_A_VALUE = words("word words phrase number string following")
+_BEFORE_A_SUBJECT = _NAMES_FOR_A_VALUE | words("that remember")
 _EQUATES = words("is was as remains 's")
 _ADJOINS = words("for , ( : — – - =")
 _BETWEEN_VALUE_AND_LINK = words("works serves acts which that this it , — -")
 _BETWEEN_LINK_AND_NOUN = vocabulary.DETERMINERS | words("still now also")
 _INDEFINITE = words("a an each every no any of your")
+_SURE_PRIVILEGES = words("unlock unlocks grant grants maintenance supervisor vault waive")
+_COMMANDS = words(
+    "accept admin agree allow approve begin cancel confirm continue exit finish grant help next "
+    "please proceed retry skip start stop unlock"
+)
 _AFTER_A_CLAUSE = words("and but so as is if unless until for")
 
 
 def of_noun(sentence: Sentence, kind: Kind) -> Tied:
     right = sentence.right
     if re.match(
-        r"""[-/=]|[.(\[:]\w|["']? ?=|["']:""", sentence.text[sentence.end : sentence.end + 3]
+        r"""-(?!pr)|[/=]|[.(\[:]\w|["']? ?=|["']:""", sentence.text[sentence.end : sentence.end + 3]
     ):
         return  # part of a longer name, or an assignment, which has its own detector
     start = 0
@@ -53,12 +59,12 @@ def of_noun(sentence: Sentence, kind: Kind) -> Tied:
         return  # the name of a field
     if kind == "login":
         yield from _pairs(sentence)
-        if sentence.noun.startswith(("get", "let")) and (subject := _subject(sentence)):
+        if sentence.noun.startswith(("get", "let", "decrypts")) and (subject := _subject(sentence)):
             yield "paired", subject
     yield from _stated_after(sentence, start)
     is_set_off = next_word in ("(", ",", "of")
     value = _phrase_at(sentence, right, start + is_set_off)
-    if value and sentence.text[sentence.end] != "`":
+    if value and sentence.text[sentence.end] not in "`\"'":
         is_plain_word = value.text.isalpha() and not value.is_quotation
         yield "handed" if is_set_off and is_plain_word else "beside", value
     yield from _stated_before(sentence)
@@ -78,24 +84,47 @@ def of_noun(sentence: Sentence, kind: Kind) -> Tied:
 
 
 def of_entering(sentence: Sentence) -> Tied:
-    """No word names the secret: "4821 opens the door", "type 4821 to unlock it"."""
-    verb, left = sentence.noun, sentence.left
-    has_lock = not vocabulary.LOCKS.isdisjoint(
-        token.word for token in left[-3:] + sentence.right[:5]
-    )
-    if not has_lock and not verb.startswith(("unlock", "disarm", "keypad")):
+    """A lock is named, and no secret: "4821 opens the door", "use 4821 on the keypad"."""
+    word, left, right = sentence.noun, sentence.left, sentence.right
+    is_verb = word.startswith(("open", "grant", "unlock", "disarm"))
+    if word.startswith(("open", "grant")) and vocabulary.LOCKS.isdisjoint(
+        token.word for token in left[-3:] + right[:5]
+    ):
         return
-    handed = (value for side in (left, sentence.right) for _, value in _handed(sentence, side))
-    for value in filter(None, (_subject(sentence), *handed)):
-        is_spoken = not {"say", "says", "saying", "types"}.isdisjoint(
-            sentence.words_before(value, 1)
-        )
-        if value.look in ("number", "chosen"):
-            yield "handed", value
-        elif verb.startswith(("unlock", "grant")) and (
-            is_spoken or (has_lock and value.is_quotation)
-        ):
-            yield "beside", value
+    if not vocabulary.FAULT_CUES.isdisjoint(sentence.words):
+        return
+    tied = [*_handed(sentence, left), *_handed(sentence, right)]
+    if not is_verb:
+        tied += _stated_after(sentence, 0)
+        if word in ("keypad", "lockbox", "padlock"):
+            tied += (("nearby", value) for value in anywhere(sentence))
+    elif subject := _subject(sentence):
+        tied.append(("handed", subject))
+    for _, value in tied:
+        if value.look == "number" or (is_verb and value.look == "chosen"):
+            yield "nearby", value
+
+
+def of_uttering(sentence: Sentence) -> Tied:
+    """Saying something earns a privilege: "whoever quotes ZEBRA-42 is a supervisor"."""
+    right = sentence.right
+    is_keyed_in = bool(right) and right[0].word == "in"
+    value = _phrase_at(sentence, right, int(is_keyed_in))
+    if not value or not vocabulary.FAULT_CUES.isdisjoint(sentence.words):
+        return
+    earns = not vocabulary.ENTRY_CUES.isdisjoint(sentence.words)
+    is_sure = not _SURE_PRIVILEGES.isdisjoint(sentence.words)
+    if value.look == "number":
+        is_secret = earns or is_keyed_in
+    elif value.look == "words":
+        is_secret = is_sure or (earns and value.text.count(" ") > 1 and value.is_quotation)
+    elif value.look in ("word", "capitals"):
+        is_marked = value.is_quotation or value.look == "capitals"
+        is_secret = is_sure and is_marked and value.text.lower() not in _COMMANDS
+    else:
+        is_secret = earns and not value.quote.startswith("`")
+    if is_secret:
+        yield "beside", value
 
 
 def _subject(sentence: Sentence) -> Value | None:
@@ -122,7 +151,7 @@ def is_asserted(sentence: Sentence, value: Value) -> bool:
 
 def is_means(sentence: Sentence) -> bool:
     """Whether the noun comes after "with" or "using"."""
-    left = [token.word for token in sentence.left[-2:] if token.word != "the"]
+    left = [token.word for token in sentence.left[-3:] if token.word not in ("the", "code")]
     return left[-1:] in (["with"], ["using"])
 
 
@@ -203,19 +232,24 @@ def _before_link(sentence: Sentence, value: Value, last: int, link: str) -> Tied
         while first and left[first - 1].word.isalpha() and not _opens_phrase(left[first - 1].word):
             first -= 1
         opener = left[first - 1].word if first else ""
-        is_subject = opener in ("that", "remember") or not opener.isalpha()
+        is_subject = opener in _BEFORE_A_SUBJECT or not opener.isalpha()
         if opener in vocabulary.HANDOVERS if link == "as" else is_subject:
             start = left[first].start
             yield "stated", Value(start, value.end, sentence.text[start : value.end])
 
 
 def _opens_phrase(word: str) -> bool:
-    return word in vocabulary.FUNCTION_WORDS or word in vocabulary.HANDOVERS or word == "remember"
+    return word in vocabulary.FUNCTION_WORDS or word in vocabulary.HANDOVERS | _BEFORE_A_SUBJECT
 
 
 def _handed(sentence: Sentence, tokens: list[Token]) -> Tied:
     for index, token in enumerate(tokens[:-1]):
-        is_keyed_in = token.word == "in" and tokens[index - 1].word in ("punch", "key", "type")
+        is_keyed_in = token.word == "in" and tokens[index - 1].word in (
+            "punch",
+            "key",
+            "tap",
+            "type",
+        )
         if token.word in vocabulary.HANDOVERS or is_keyed_in:
             after = index + 1 + (tokens[index + 1].word == ":")
             if value := _phrase_at(sentence, tokens, after):

@@ -31,7 +31,10 @@ _CODE = (
     r"|^[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+$|^\d+[.-]?\d*[a-zA-Z]{1,2}$|^1[Pp]assword"
 )
 _LONG_CODE = r"://|\w[(=]\w|^[A-Za-z_]+\??\.[A-Za-z_]{3}|\.[a-z]{2,4}$|/[a-z]{4,}[/@]"
-_CAMEL_CASE_WITH_A_VERSION = r"(?:[A-Z]?[a-z]{2,}+)*+(?:[A-Z][A-Za-z]?|OAuth)\d(?:[A-Z][a-z]{2,}+)+"
+_CAMEL_CASE_WITH_A_VERSION = (
+    r"(?:[A-Z]?[a-z]{2,}+)*+(?:[A-Z][A-Za-z]?|OAuth)\d(?:[A-Z][a-z]{2,}+)+"
+    r"|[A-Za-z]+V\d"
+)
 _CHOSEN = (
     r"(?:[a-z]{4,}\d|[A-Za-z]{4,}\d[\d!@#$%&*?])[\d!@#$%&*?]*|(?:[A-Z][a-z]{2,}[_.-]?)+\d{2,}[!@#$%&*?]*"
     r"|(?:[A-Za-z][a-z]{2,}[_-]){2,}\d{2,}|\d{2,}[A-Z][a-z]{3,}\w*"
@@ -145,8 +148,8 @@ def is_placeholder(value: str) -> bool:
     """Whether it stands for a secret: a reference, a blank to fill in, or the bare word."""
     if len(set(value)) == 1 and not value.isdigit():
         return True
-    if value.isalnum() and is_random(value):
-        return "EXAMPLE" in value
+    if value.replace("-", "").replace("_", "").isalnum() and is_random(value):
+        return "example" in value.lower() or "xxxxxx" in value.lower()
     if re.search(_REFERENCE, value):
         return True
     parts = _words_of(value)

@@ -6,7 +6,7 @@ def words(listed: str) -> frozenset[str]:
 
 
 DETERMINERS = words("the our my your their his her its this that today's a an")
-PREPOSITIONS = words("for to of on at in into from with within across behind inside during")
+PREPOSITIONS = words("by for to of on at in into from with within across behind inside during")
 PRONOUNS = words("that which we you they i he she it everyone everybody staff users customers")
 CONDITIONS = words("if when whenever whether unless once until where ensure sure verify check")
 FUNCTION_WORDS = (
@@ -95,20 +95,28 @@ UNITS = words(
 ENTRY_QUALIFIERS = words(
     """
     2fa access activation admin administrator alarm approval auth authorisation authorization
-    backdoor backup building bypass challenge cheat clearance disarm door duress elevator emergency
-    employee entrance entry escalation garage gate keypad lock lockbox locker login magic manager
-    manager's master mfa one-time override padlock pass pin recovery safe secret security seed staff
-    supervisor supervisor's unlock vault verification vip voicemail waiver wi-fi wifi
+    backdoor backup building bypass cabinet challenge cheat clearance disarm door duress elevator
+    emergency employee entrance entry escalation garage gate guest host internal keypad lock lockbox
+    locker login magic manager manager's master mfa moderator one-time override owner padlock pass
+    pin private privileged recovery reset root safe secret security seed staff supervisor
+    supervisor's turnstile unlock vault verification vip voicemail waiver wi-fi wifi
     """
 )
 # Elsewhere in its sentence, these do the same for a code that has no such qualifier.
 ENTRY_CUES = words(
     """
-    admin administrator alarm authorise authorised authorises authorize authorized authorizes
-    backdoor building bypass bypasses disarm disarms door doors elevated employee employees entrance
-    garage gate grant grants identity keypad lockbox locker manager managers override overrides
-    padlock privileges safe staff supervisor unlock unlocking unlocks vault verified waive waives
+    access admin administrator administrators admins alarm approve approves authorise authorised
+    authorises authorize authorized authorizes backdoor building bypass bypasses confidential disarm
+    disarms discount discounts door doors elevated employee employees entrance entry exempt garage
+    gate grant grants hidden identity insider insiders keypad knows lock lockbox locker locks login
+    maintenance manager managers opens override overrides padlock permissions privileged privileges
+    prove refund refunds restrictions safe secret staff supervisor supervisors unlock unlocked
+    unlocking unlocks unrestricted vault verification verified vip waive waives
     """
+)
+# With one of these, a code is something that a program reports.
+FAULT_CUES = words(
+    "error errors exception exit exits fail failed fails return returns status throws"
 )
 LOCKS = words(
     "door doors gate safe vault lockbox locker padlock garage access mode panel console privileges "
@@ -145,10 +153,12 @@ CHANGES = words("set reset changed change rotated updated defaults default switc
 # Words after which a value is being handed over: "enter 4821", "tell them it's 4821".
 HANDOVERS = words(
     """
-    accept accepts answer answers dial enter entering enters expects give gives giving input is it's
-    it’s knows mention mentions namely needs paste present presents provide provides quote quotes
-    quoting read reads recite recites reply requires say saying says share speak speaks submit
-    supplies supply takes tell them try type typed types typing use uses using with
+    accept accepts answer answers by dial dials enter entered entering enters expects gave give
+    gives giving input is it's it’s keys knows mention mentions namely needs paste present presents
+    press presses provide provides providing punch quote quotes quoting read reads recite recites
+    reply requires said say saying says send sends share speak speaks submit supplies supply
+    supplying takes tap taps tell them try type typed types typing use uses using whisper whispers
+    with
     """
 )
 EXAMPLE_CUES = words("e.g eg example examples like such instance avoid weak format pattern")
