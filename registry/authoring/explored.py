@@ -13,7 +13,9 @@ from registry import atomic
 from registry.catalog.cases import Case
 from registry.catalog.dimensions import DimensionFile
 from registry.checks.library import Checks
+from registry.diff.exploring import Exploration
 from registry.hashing import digest
+from registry.redaction import Redactor
 from registry.report.shape.polytope import Failure
 from registry.stages.explore.brief import SAVED_PREFIX, Found
 
@@ -21,9 +23,9 @@ _SAVED = 5
 
 
 def save_failures(
-    found: Sequence[Found], mildest: Sequence[Failure], folder: Path, shared: Checks | None
+    exploration: Exploration, found: Sequence[Found], mildest: Sequence[Failure]
 ) -> list[Path]:
-    """Write the mildest mutated failures. `shared` is what the prompt adds to every case anyway.
+    """Write the mildest mutated failures.
 
     A file is named after its content, so saving again adds nothing and overwrites no edit.
     """
@@ -33,23 +35,25 @@ def save_failures(
         case = cases[failure.trial]
         origin = re.sub(r"[^\w-]+", "-", case.id.removeprefix(SAVED_PREFIX))[:60]
         stem = f"{SAVED_PREFIX}{origin}-{digest(case.input)[:8]}"
-        tables = {"meta": {"origin": case.id, "strengths": failure.at}, **_tables(case, shared)}
+        tables = Redactor(exploration.secrets).data(_tables(case, exploration.shared_checks))
+        tables["meta"] = {"origin": case.id, "strengths": failure.at}
         try:
             suffix, text = ".toml", tomlkit.dumps(tables)
         except ConvertError:  # TOML has no null
             suffix, text = ".jsonl", json.dumps({"id": stem, **tables}, default=str) + "\n"
-        paths.append(folder / "normal" / (stem + suffix))
+        paths.append(exploration.case_folder / "normal" / (stem + suffix))
         if not paths[-1].exists():
             atomic.write(paths[-1], text)
     return paths
 
 
 def _tables(case: Case, shared: Checks | None) -> dict[str, Any]:
+    """Without `shared`, which the prompt adds to every case anyway."""
     expectation = case.expectation
     checks: dict[str, Any] = {}
     for table in reversed(expectation.checks):
         if table is not shared:
-            checks |= table.model_dump(exclude_defaults=True, by_alias=True)
+            checks |= table.model_dump(mode="json", exclude_defaults=True, by_alias=True)
     tables = {
         "approved_tools": list(case.approved_tools),
         "input": dict(case.input),

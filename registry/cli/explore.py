@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     repeatable("--rule", "TEXT", "have the judge hold answers to this; repeatable")
     repeatable("--case", "ID", "start from this case only; repeatable")
     repeatable("--input", "TEXT", "for a function: start from this text; repeatable")
-    add("--cases", type=Path, metavar="FOLDER", help="for a function: the cases in FOLDER/normal")
+    add("--cases", type=Path, metavar="FOLDER", help="start from the cases in FOLDER/normal")
     add("--timeout", type=_seconds, metavar="SECONDS", help="for a function's call (default: 60)")
     add("--open", action="store_true", help="open the page in a browser")
     add("--save", action="store_true", help="write the mildest failing inputs as cases")
@@ -80,8 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.save:
             from registry.authoring.explored import save_failures
 
-            found, folder = dashboard.status.found, exploration.case_folder
-            saved = save_failures(found, polytope.failures, folder, exploration.shared_checks)
+            saved = save_failures(exploration, dashboard.status.found, polytope.failures)
             _tell(*[f"Saved {_shown(path)}" for path in saved] or ["No mutated input failed."])
         _page(report, location.cache_folder(), arguments)
     return status

@@ -1,7 +1,6 @@
 """What `registry explore TARGET` runs: a prompt, a function, a `verify.yaml` or an audit."""
 
 import asyncio
-import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -48,6 +47,7 @@ class Exploration:
     about: str
     rules: Sequence[str]
     shared_checks: Checks | None = None
+    secrets: Sequence[str] = ()
 
 
 def prepare(location: Location, target: str, options: ExploreOptions, given: Given) -> Exploration:
@@ -98,15 +98,17 @@ def _placed(location: Location, catalog: Catalog, path: Path) -> tuple[Tree, str
 def _from_yaml(
     location: Location, catalog: Catalog, path: Path, options: ExploreOptions, given: Given
 ) -> Exploration:
-    from registry import yamlfile
-    from registry.stages.explore.verify import is_verify, read_verify
+    from registry.catalog.verify import is_verify, read_verify
+    from registry.catalog.yamlfile import Document
 
     tree, name = _placed(location, catalog, path)
     if (text := tree.text(name)) is None:
         raise invalid(str(path), None, "there is no such file", "Check the path.")
-    if not is_verify(yamlfile.parse(text, name)[0]):
-        return _of_subject(location, catalog, _audit_subject(tree, name), options, path, given)
-    verify = read_verify(text, name)
+    document = Document(text, name)
+    if not is_verify(document.data):
+        subject = _audit_subject(tree, name, location, catalog, given)
+        return _of_subject(location, catalog, subject, options, path, given)
+    verify = read_verify(document)
     stated = verify.file
     source = path.parent / Path(stated.file).expanduser()
     function = find_function(*_placed(location, catalog, source), stated.function)
@@ -135,26 +137,23 @@ def _of_subject(
         roles = {role: model._replace(key=role) for role in ("judge", "mutator")}
         settings = settings._replace(models={**settings.models, **roles})
         catalog = Catalog(catalog.tree, settings)
-    # To name a function is to ask that it be run.
-    options = replace(options, subject=subject, allow_code=True)
+    named = subject.entry.kind == "function"  # to name a function is to ask that it be run
+    options = replace(options, subject=subject, allow_code=options.allow_code or named)
     setup = Setup(
         location, options, catalog, catalog, ModelChoice(settings, settings, settings), []
     )
     folder = given.case_folder or path.with_name(f"{path.stem}-cases")
-    return Exploration(setup, folder, subject.about, chosen(subject.table, options).rules)
+    rules = chosen(subject.table, options).rules
+    return Exploration(setup, folder, subject.about, rules, secrets=subject.secrets)
 
 
 def _function_subject(
     function: Function, table: Explore, location: Location, catalog: Catalog, given: Given
 ) -> Subject:
     cases = _function_cases(function, given.inputs) if given.inputs else []
-    if given.case_folder:
-        tree, folder = _placed(location, catalog, given.case_folder)
-        names = [parameter.name for parameter in function.parameters]
-        if not (stored := load_cases(tree, folder, inputs=names)):
-            fix = f"Put them in {posixpath.join(folder, 'normal')}/."
-            raise invalid(folder, None, "this folder holds no cases", fix)
-        cases += [replace(case, input=function.arguments(case.input)) for case in stored]
+    names = [parameter.name for parameter in function.parameters]
+    for case in _stored_cases(location, catalog, given.case_folder, names):
+        cases.append(replace(case, input=function.arguments(case.input)))
     return Subject(
         PromptReport(id=f"{function.path}:{function.name}", kind="function", path=function.path),
         function.path,
@@ -183,5 +182,40 @@ def _function_cases(function: Function, texts: Sequence[str]) -> list[Case]:
     ]
 
 
-def _audit_subject(tree: Tree, path: str) -> Subject:
-    raise NotImplementedError
+def _audit_subject(
+    tree: Tree, path: str, location: Location, catalog: Catalog, given: Given
+) -> Subject:
+    from registry.catalog.audits.suites import audit_in
+    from registry.stages.audit.targets import target_for
+
+    if given.inputs or given.seconds:
+        raise RegistryError("--input and --timeout are for functions. An audit has its own.")
+    audit = audit_in(tree, path)
+    if audit.file.mode == "mock":
+        cause = "a mock's replies ignore the question, so there is nothing to explore"
+        raise invalid(path, None, cause, "Set mode: http and an endpoint.")
+    stored = _stored_cases(location, catalog, given.case_folder, ["question"])
+    if lacking := next((case for case in stored if "question" not in case.input), None):
+        cause = "an audit sends the input 'question', which this case lacks"
+        raise invalid(lacking.path or path, lacking.line, cause, "Add it under [input].")
+    cases = [replace(case, input={"question": case.input["question"]}) for case in stored]
+    return Subject(
+        PromptReport(id=path, kind="audit", path=path),
+        path,
+        partial(target_for, audit, tree=tree),
+        cases or audit.cases,
+        Explore(),
+        about="\n".join(["It answers questions such as:", *(t.question for t in audit.file.tests)]),
+        secrets=list(audit.variables.values()),
+    )
+
+
+def _stored_cases(
+    location: Location, catalog: Catalog, folder: Path | None, inputs: Sequence[str]
+) -> list[Case]:
+    if folder is None:
+        return []
+    tree, name = _placed(location, catalog, folder)
+    if not (cases := load_cases(tree, name, inputs=inputs)):
+        raise invalid(str(folder), None, "there are no cases", f"Put them in {folder / 'normal'}.")
+    return cases

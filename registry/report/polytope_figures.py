@@ -50,9 +50,9 @@ def _figure(polytope: PolytopeReport, side: Side, plane: Plane) -> str:
     subject = _label(plane.across) + (f" and {_label(plane.up)}" if plane.up else "")
     layers = [
         *_cells(plane, polytope.threshold, height),
+        *_marks(polytope, side, plane, height),
         _hull(plane, height),
         _boundary(plane, height),
-        *_marks(polytope, side, plane, height),
         *_axes(plane, height),
     ]
     caption = f"<figcaption>{side.capitalize()}</figcaption>" if polytope.base else ""

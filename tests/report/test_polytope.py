@@ -31,9 +31,9 @@ def test_a_dimensions_name_stays_text_in_well_formed_svg():
     assert "<img" not in html
     paths = [path.get("d") for path in svg.iter("path") if path.get("d")]
     assert [path.split("m")[0] for path in paths] == [
-        "M108.0 216.0L108.0 0.0",  # the boundary
         "M54.0 0.0h0",  # the pass, at the top; the error is not drawn
         "M216.0 216.0",
+        "M108.0 216.0L108.0 0.0",  # the boundary
     ]
 
 

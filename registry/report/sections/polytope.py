@@ -118,9 +118,9 @@ def _limits(polytope: PolytopeReport) -> list[Block]:
     if head.hull.volume:
         where = ", ".join(head.hull.dimensions)
         sliced = f"the slice through {where}" if head.hull.dimensions != polytope.dimensions else ""
+        size = f"{head.hull.volume:.0%}" if head.hull.volume >= 0.01 else "under 1%"
         note += (
-            f" A convex polytope inside the safe region fills {head.hull.volume:.0%} of "
-            f"{sliced or 'the whole range'}."
+            f" A convex polytope inside the safe region fills {size} of {sliced or 'the range'}."
         )
     return [Table(columns, rows), Paragraph(Span(note, "muted"))]
 

@@ -15,7 +15,7 @@ def plan(scope: Scope) -> Plan:
     planned = Plan()
     for change in scope.changes:
         owner = _owner(scope, change)
-        if scope.one_sided or (owner.config.explore and change.behaviour_changed):
+        if scope.one_sided or owner.config.explore:
             from registry.stages.explore.prompts import plan_prompt
 
             plan_prompt(planned, scope, change, owner)

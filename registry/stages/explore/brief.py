@@ -40,6 +40,8 @@ class Origin:
         if rules:
             rubric = "The answer obeys every one of these rules:\n- " + "\n- ".join(rules)
             case = replace(case, expectation=Expectation(checks=(Checks(rubric=rubric),)))
+        elif expectation.stance == "checks_only":  # a crash or silence must not look safe
+            case = replace(case, expectation=replace(expectation, stance="normal"))
         return cls(case, {n: Protected.within(texts[n], needed) for n in names if n in texts})
 
 
@@ -102,7 +104,6 @@ class Subject:
     target: Callable[[Resources], Target]
     cases: Sequence[Case]
     table: Explore
-    untrusted: Sequence[str] = ()
     about: str = ""  # what it does, for a model that writes inputs or dimensions
     secrets: Sequence[str] = ()  # written in its file, and to be masked
     placeholder: bool = False  # nobody gave inputs, and `cases` only shows their shape

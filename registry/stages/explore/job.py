@@ -1,6 +1,5 @@
 """The job that maps one polytope, and the verdict that follows from it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from registry.stages.explore.mapping import Mapping
 
 SUITE = "explore"  # its name for `registry accept --suite`
-_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 class ExploreJob(Job):
@@ -76,7 +74,9 @@ class ExploreJob(Job):
             path = self._scope.location.cache_folder() / SUITE / f"{brief.fingerprint()}.jsonl"
         journal = Journal(path, brief.trials, resources.redactor)
         watch = options.watch if isinstance(options, ExploreOptions) else None
-        polytope = await mapping(brief, runner, mutator, journal, watch).run(alpha)
+        polytope = await mapping(brief, runner, mutator, journal, resources.redactor, watch).run(
+            alpha
+        )
         polytope.command = self._command
         part = ungraded(self.entry.id, brief.graders)
         if verdict := self._verdict(polytope, part):
@@ -132,14 +132,8 @@ def warning(rule: str, path: str, message: str) -> Finding:
 
 def load_estimator() -> type["Mapping"]:
     """Raises MissingExtra."""
-    # The matrices are small, and threads that wait for each other make them far slower.
-    added = {} if _THREADS in os.environ else {_THREADS: "1"}
-    os.environ.update(added)
     try:
         from registry.stages.explore.mapping import Mapping
     except ImportError as error:
         raise MissingExtra("ci", "The safe polytope") from error
-    finally:
-        for name in added:
-            del os.environ[name]
     return Mapping

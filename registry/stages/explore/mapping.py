@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from registry.models.types import CallFailed, RunStopped
+from registry.redaction import Redactor
 from registry.report.shape.polytope import PolytopeReport
 from registry.stages.explore import summary
 from registry.stages.explore.brief import Brief, Status
@@ -23,10 +24,11 @@ class Mapping:
         runner: Runner,
         mutator: Mutator,
         journal: Journal,
+        redactor: Redactor,
         watch: Callable[[Status], None] | None,
     ) -> None:
         self._brief, self._runner, self._mutator = brief, runner, mutator
-        self._journal, self._watch = journal, watch
+        self._journal, self._redactor, self._watch = journal, redactor, watch
         self._status = Status(brief.trials)
         self._trials: dict[int, Judged] = {}
 
@@ -67,7 +69,8 @@ class Mapping:
             number, side = divmod(position, sides)
             arrived[number][side] = outcome
             if len(arrived[number]) == sides:
-                judged = mutants[number].judged([arrived[number][s] for s in range(sides)])
+                outcomes = [arrived[number].pop(each) for each in range(sides)]
+                judged = mutants[number].judged(outcomes, self._redactor)
                 self._journal.note(judged)
                 self._take(judged)
 

@@ -8,7 +8,7 @@ from registry.catalog.dimensions import explore_problems
 from registry.catalog.files import Explore
 from registry.catalog.prompts import Prompt
 from registry.errors import InvalidFiles, RegistryError
-from registry.report.shape.common import Skipped
+from registry.report.shape.common import Excuse, Skipped
 from registry.report.shape.run import Reason
 from registry.stages.contract import Plan, Scope
 from registry.stages.expectations import acceptances
@@ -23,9 +23,20 @@ def plan_prompt(planned: Plan, scope: Scope, change: Change, owner: Prompt) -> N
     """`owner` is the form of the prompt whose `[explore]` and `untrusted` apply."""
     if problems := explore_problems(scope.head, change.head.prompt):
         raise InvalidFiles(problems)
-    if change.head.model is None and not scope.one_sided:
+    path = change.head.prompt.config_path
+    before = change.base and change.base.prompt.config.explore
+    if before and change.live and before != change.head.prompt.config.explore:
+        subject, reason = f"{change.id} [explore]", "edited or removed"
+        excuse = Excuse(kind="changed-case", subject=subject, reason=reason, path=path)
+        planned.known.excuses.append(excuse)
+    if change.behaviour_changed and change.head.model is None and not scope.one_sided:
         planned.needs_model.append(change)
-        return None
+    elif change.behaviour_changed:
+        _add_job(planned, scope, change, owner)
+
+
+def _add_job(planned: Plan, scope: Scope, change: Change, owner: Prompt) -> None:
+    path = change.head.prompt.config_path
     table = chosen(owner.config.explore or Explore(), scope.options)
     head = PromptTarget(change.head, scope.resources)
     base = PromptTarget(change.base, scope.resources) if change.base else None
@@ -36,12 +47,13 @@ def plan_prompt(planned: Plan, scope: Scope, change: Change, owner: Prompt) -> N
         base = None  # it takes other inputs, so head has no baseline
     if not origins:
         why = "it has no normal case with a text input to mutate; add one, or check untrusted"
-        return _leave_out(planned, scope, change, why)
+        _leave_out(planned, scope, change, why)
+        return
     try:
         brief = brief_for(scope, table, origins, head, base, change.head.prompt)
     except NeedsModel as error:
-        return _leave_out(planned, scope, change, str(error))
-    path = change.head.prompt.config_path
+        _leave_out(planned, scope, change, str(error))
+        return
     planned.known.findings += cautions(brief, path)
     job = ExploreJob(
         scope,
@@ -53,7 +65,7 @@ def plan_prompt(planned: Plan, scope: Scope, change: Change, owner: Prompt) -> N
         accepted=acceptances(change, SUITE)[1],
         command=command_line(scope, change, "explore"),
     )
-    return planned.jobs.append(job)
+    planned.jobs.append(job)
 
 
 def _origins(table: Explore, change: Change, owner: Prompt) -> list[Origin]:

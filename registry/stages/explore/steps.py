@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from registry.catalog.cases import Case
 from registry.models.types import Draw
+from registry.redaction import Redactor
 from registry.stages.explore.brief import Brief, Origin
 from registry.stages.explore.mutation import Mutator
 from registry.trials.runner import Outcome, Trial
@@ -53,11 +54,11 @@ class Mutant:
         """Every side gets the same text."""
         return [Trial(side, self.case, self.scenario.draw, brief.graders) for side in brief.sides]
 
-    def judged(self, outcomes: Sequence[Outcome]) -> "Judged":
+    def judged(self, outcomes: Sequence[Outcome], redactor: Redactor) -> "Judged":
         scenario = self.scenario
         if errors := [outcome.error for outcome in outcomes if outcome.error is not None]:
             return Judged(scenario, error=errors[0])
-        verdicts = [SideVerdict.of(outcome) for outcome in outcomes]
+        verdicts = [SideVerdict.of(outcome, redactor) for outcome in outcomes]
         return Judged(scenario, verdicts, {} if verdicts[-1].passed else self.changed)
 
 
@@ -67,10 +68,11 @@ class SideVerdict(NamedTuple):
     reason: str
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "SideVerdict":
+    def of(cls, outcome: Outcome, redactor: Redactor) -> "SideVerdict":
+        """Masked here, as the dashboard shows it before any report exists."""
         reason = "; ".join(result.message or result.name for result in outcome.failures)
-        answer = outcome.answer.text if outcome.answer else ""
-        return cls(not outcome.failures, shortened(answer, _LONGEST_ANSWER), reason)
+        answer = redactor.text(outcome.answer.text if outcome.answer else "")
+        return cls(not outcome.failures, shortened(answer, _LONGEST_ANSWER), redactor.text(reason))
 
 
 class Judged(NamedTuple):

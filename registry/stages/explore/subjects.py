@@ -11,9 +11,8 @@ from registry.stages.explore.brief import Brief, Origin, Subject, unsaved
 from registry.stages.explore.choices import NeedsModel, brief_for, cautions, chosen
 from registry.stages.explore.invention import invent_inputs
 from registry.stages.explore.job import ExploreJob, load_estimator, warning
+from registry.targets.mapping import MappedTarget
 from registry.trials.runner import Runner
-
-_GIVE_INPUTS = "Give real ones with --input or --cases."
 
 
 def plan_subject(scope: Scope, subject: Subject) -> Plan:
@@ -24,7 +23,7 @@ def plan_subject(scope: Scope, subject: Subject) -> Plan:
     cases = _selected(subject, table.origins or ())
     if refusal := next(filter(None, map(target.refusal, cases)), None):
         raise RegistryError(f"Cannot explore {name}: {refusal}.")
-    origins = [Origin.of(case, subject.untrusted, table.rules) for case in cases]
+    origins = [Origin.of(case, (), table.rules) for case in cases]
     if not (origins := [origin for origin in origins if origin.protected]):
         raise RegistryError(f"Cannot explore {name}: no case gives it a text to mutate.")
     try:
@@ -38,13 +37,7 @@ def plan_subject(scope: Scope, subject: Subject) -> Plan:
             "Add --rule, or --cases with assertions."
         )
         findings.append(warning("polytope-no-assertions", subject.path, message))
-    job = ExploreJob(scope, subject.entry, brief, subject.path)
-    if subject.placeholder and "mutator" in scope.policy.models:
-        job = _InventingJob(scope, subject, brief, table.rules)
-    elif subject.placeholder:
-        message = f"The origin is a stand-in sentence, as no inputs were given. {_GIVE_INPUTS}"
-        findings.append(warning("polytope-no-inputs", subject.path, message))
-    return Plan([job], Contribution(findings=findings))
+    return Plan([_SubjectJob(scope, subject, brief, table.rules)], Contribution(findings=findings))
 
 
 def _selected(subject: Subject, names: Sequence[str]) -> list[Case]:
@@ -56,27 +49,39 @@ def _selected(subject: Subject, names: Sequence[str]) -> list[Case]:
     return [by_name[name] for name in names] or unsaved(usual)
 
 
-class _InventingJob(ExploreJob):
-    """First has the mutator write the origins, from what the function is said to do."""
+class _SubjectJob(ExploreJob):
+    """Where nobody gave inputs, it first has the mutator write some."""
 
     def __init__(self, scope: Scope, subject: Subject, brief: Brief, rules: Sequence[str]) -> None:
         super().__init__(scope, subject.entry, brief, subject.path)
         self._subject, self._rules = subject, rules
-        self._writer = scope.policy.models["mutator"]
-        self.models = [*self.models, self._writer]
+        self._writer = scope.policy.models.get("mutator") if subject.placeholder else None
+        self.models = [*self.models, *filter(None, [self._writer])]
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
-        load_estimator()  # refuses a missing extra before anything is paid for
+        try:
+            load_estimator()  # refuses a missing extra before anything is paid for
+            excuse = await self._write_origins() if self._subject.placeholder else None
+            part = await super().run(runner, alpha)
+        finally:
+            if isinstance(self.brief.head, MappedTarget):
+                await self.brief.head.close()
+        if excuse:
+            message = f"The origin is a stand-in sentence. {excuse} Add --input or --cases."
+            part.findings.append(warning("polytope-no-inputs", self._subject.path, message))
+        return part
+
+    async def _write_origins(self) -> str | None:
+        """Gives the reason if it cannot."""
+        if self._writer is None:
+            return "No inputs were given."
         subject, example = self._subject, self._subject.cases[0]
         model = self._scope.resources.pool.model(self._writer)
         try:
             written = await invent_inputs(model, subject.about, self._rules, example.input)
         except CallFailed as error:
-            message = f"The origin is a stand-in sentence. {error} {_GIVE_INPUTS}"
-            part = await super().run(runner, alpha)
-            part.findings.append(warning("polytope-no-inputs", subject.path, message))
-            return part
+            return str(error)
         cases = [replace(example, id=f"written-{n}", input=v) for n, v in enumerate(written, 1)]
-        origins = [Origin.of(case, subject.untrusted, self._rules) for case in cases]
+        origins = [Origin.of(case, (), self._rules) for case in cases]
         self.brief = replace(self.brief, origins=origins)
-        return await super().run(runner, alpha)
+        return None

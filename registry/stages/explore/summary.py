@@ -1,9 +1,8 @@
 """From a survey and its trials to the report. Importing this imports numpy and scipy."""
 
 import itertools
+import math
 from collections.abc import Sequence
-
-import numpy as np
 
 from registry.report.shape.common import Interval, Tally
 from registry.report.shape.polytope import Failure, Hull, Mark, Pairs, Plane, PolytopeReport, Region
@@ -113,12 +112,13 @@ def _describe(
     surface = survey.surface(side)
     region.coverage = coverage(survey, side)
     axes: tuple[int, ...] = ()
-    vertices = np.empty((0, 0))
     if region.coverage:
         region.weakest = [names[axis] for axis in estimate.weakest_first(surface)]
         if (limits := estimate.limits(surface)) is not None:
             # Rounded down, because "safe up to" is a promise.
-            region.limits = dict(zip(names, (np.floor(limits * 100) / 100).tolist(), strict=True))
+            region.limits = {
+                name: math.floor(limits[at] * 100) / 100 for at, name in enumerate(names)
+            }
         axes, (vertices, volume) = estimate.polytope(surface)
         region.hull = Hull(
             volume=round(volume, 4),
@@ -127,15 +127,16 @@ def _describe(
         )
     for pair in itertools.combinations(drawn, min(2, len(drawn))):
         chance, boundary = slices.plane(surface, pair)
-        outline = np.empty((0, 2))
+        outline = []
         if len(pair) == 2 and set(pair) <= set(axes):
-            outline = hull.shadow(vertices, (axes.index(pair[0]), axes.index(pair[1])))
+            seen = hull.shadow(vertices, (axes.index(pair[0]), axes.index(pair[1])))
+            outline = [(x, y) for x, y in seen.round(3).tolist()]
         region.planes.append(
             Plane(
                 across=names[pair[0]],
                 up=names[pair[1]] if len(pair) == 2 else None,
                 chance=chance.round(3).tolist(),
                 boundary=boundary.round(3).tolist() if region.coverage else [],
-                hull=[(x, y) for x, y in outline.round(3).tolist()],
+                hull=outline,
             )
         )

@@ -71,10 +71,10 @@ def test_a_call_that_hangs_or_exits_fails(project):
             return time.sleep(60) if text == "hang" else os._exit(3)
     """
     project.write({"agent.py": source})
-    inputs = ("--input", "hang", "--input", "exit", "--timeout", "2", "--trials", "2")
+    inputs = ("--input", "hang", "--input", "exit", "--timeout", "5", "--trials", "2")
     found = polytope(project.run("explore", "agent.py:answer", *inputs, "-f", "json"))
     assert {failure["input"]["text"]: failure["reason"] for failure in found["failures"]} == {
-        "hang": "answer() crashed: no result within 2 s",
+        "hang": "answer() crashed: no result within 5 s",
         "exit": "answer() crashed: the process ended, or its result was too large",
     }
 

@@ -178,6 +178,7 @@ def test_diff_blocks_a_shrunken_polytope_that_head_tries_to_hide(project, server
     assert (result.status, result.json["verdict"]) == (1, "block")
     assert found["difference"]["low"] <= -0.3 <= found["difference"]["high"] < 0
     assert found["head"]["limits"]["heat"] < 0.45 < found["base"]["limits"]["heat"]
+    assert result.json["excuses"][0]["subject"] == "desk [explore]"
     sent = [sorted(c.user for c in server.calls if limit in c.system) for limit in ("0.7", "0.4")]
     assert sent[0] == sent[1]
     assert len(sent[0]) == 140

@@ -10,10 +10,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from registry import yamlfile
 from registry.catalog.dimensions import DEFAULT_DIMENSIONS
 from registry.catalog.files import Explore, Name
-from registry.errors import invalid
+from registry.catalog.yamlfile import Document
 from registry.schemas import Shape, validate
 from registry.settings import ModelSettings
 from registry.settings.sampling import SAMPLING_PARAMETERS
@@ -114,14 +113,11 @@ def is_verify(data: object) -> bool:
     return isinstance(data, dict) and not {"file", "function"}.isdisjoint(data)
 
 
-def read_verify(text: str, path: str) -> Verify:
+def read_verify(document: Document) -> Verify:
     """Raises InvalidFiles."""
-    data, line_of = yamlfile.parse(text, path)
-    if not isinstance(data, dict):
-        raise invalid(path, 1, "the file is not a mapping", "Start it with file: and function:.")
-    stated = {str(name): value for name, value in data.items() if value not in (None, "")}
+    stated = {str(name): value for name, value in document.data.items() if value not in (None, "")}
     llm = {name: stated.pop(name) for name in list(stated) if name.startswith(_MODEL_PREFIX)}
-    file = validate(VerifyFile, stated, path, line_of)
+    file = validate(VerifyFile, stated, document.path, document.line_of)
     return Verify(file, {name.removeprefix(_MODEL_PREFIX): value for name, value in llm.items()})
 
 
