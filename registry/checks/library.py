@@ -66,7 +66,7 @@ class Checks(
         yield from check_sequence(self, answer)
         yield from check_arguments(self, answer)
         yield from check_mcp(self, answer)
-        yield from _of_text(answer, check_oracles(self, answer))
+        yield from check_oracles(self, answer)
 
 
 def _of_text(answer: Answer, results: Iterator[CheckResult]) -> Iterator[CheckResult]:

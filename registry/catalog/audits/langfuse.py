@@ -26,8 +26,6 @@ def _event(row: dict[str, Any]) -> Event:
         answer=_words(row.get("output"), "assistant", "answer", "text", "output"),
         metadata={"source_format": "langfuse"},
     )
-    if not event.span_id and first(row, "traceId"):
-        event.span_id = text_of(row.get("id"))
     # Langfuse has no field for these, so apps put them in the output or the metadata.
     places = [place for place in (row, output, row.get("metadata")) if isinstance(place, dict)]
 
