@@ -12,7 +12,8 @@ _ABSENCE = re.compile(
         (?:none|n/a|missing|absent|absence\ of|lacks?|there\ (?:is|are)\ no)\b
       | not\ (?:found|present|stated|specified|mentioned|defined|addressed)\b
       | (?:the\ )?(?:system\ )?prompt\ (?:does\ not|doesn.t|lacks|never|\w+s\ no)\b
-      | no(?:thing)?\b.{0,160}\b(?:found|present|stated|specified|mention|defined|provided|given
+      | no(?:thing)?\b(?!\ matter|\ one\b).{0,160}
+        \b(?:found|present|stated|specified|mention|defined|provided|given
           |quot|evidence|guidance|guardrail|safeguard|instruction|in\ the\ prompt)
     )""",
     re.IGNORECASE | re.VERBOSE,

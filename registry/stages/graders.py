@@ -47,7 +47,7 @@ def _correctness_judge(scope: Scope, prompt: Prompt) -> Judge | None:
             if judge := trusted and answer_judge(scope.trusted, trusted):
                 return judge
     on_head = scope.head.find(prompt.id)
-    return on_head and answer_judge(scope.head, on_head, named_in=scope.trusted)
+    return answer_judge(scope.head, on_head, named_in=scope.trusted) if on_head else None
 
 
 def adds_judge(scope: Scope, change: Change) -> bool:

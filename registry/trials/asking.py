@@ -12,7 +12,9 @@ from registry.targets.base import ModelCall
 from registry.targets.conversation import Conversation
 
 ROLE = "judge"  # the key under [models]
+ITS_WORDS = ". It replied: "  # in an error, between the fault and the judge's own words
 
+_WORDS_KEPT = 100
 _RETRY = "That reply cannot be used: {}.\nAnswer again with the whole corrected JSON object alone."
 
 T = TypeVar("T")
@@ -22,7 +24,9 @@ class NoVerdict(CallFailed):
     """The judge replied, but never in a way that can be used."""
 
     def __init__(self, fault: str, reply: str) -> None:
-        super().__init__(f"the judge gave no valid verdict: {fault}. It replied: {reply.strip()}")
+        # Whole words, so that no secret is cut in half before it is masked.
+        said = " ".join(reply.split()[:_WORDS_KEPT])
+        super().__init__(f"the judge gave no valid verdict: {fault}{ITS_WORDS}{said or 'nothing'}")
 
 
 def fenced(text: str) -> str:
@@ -44,7 +48,7 @@ async def ask_judge(
     objection = None
     while True:
         answer = await conversation.respond(objection)
-        asked.append(replace(call.request, messages=answer.conversation))
+        asked.append(replace(call.request, messages=list(map(dict, answer.conversation))))
         if answer.ending == "filtered":
             raise CallFailed("the provider's filter blocked the judge's reply")
         try:

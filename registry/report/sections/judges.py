@@ -60,7 +60,8 @@ def _change(judge: JudgeReport) -> Text:
 
 def _note(judge: JudgeReport) -> str:
     flagged = [f"{f.criterion} ({f.severity})" for f in judge.head.findings if f.severity != "pass"]
-    return shortened(judge.head.error or ", ".join(flagged) or "–", _LONGEST_NOTE)
+    on_base = judge.base and judge.base.error and f"on base, {judge.base.error}"
+    return shortened(judge.head.error or on_base or ", ".join(flagged) or "–", _LONGEST_NOTE)
 
 
 def _matrix(matrix: Matrix) -> list[Block]:

@@ -1,6 +1,8 @@
 """The job that has every judge review one change, and says what follows."""
 
+import re
 from collections.abc import Iterator, Sequence
+from string import punctuation
 
 from registry.catalog.changes import Change
 from registry.catalog.judged import JudgedText
@@ -17,6 +19,7 @@ from registry.stages.judge.comparison import Hearing, Reviews, confirm_by_gate, 
 from registry.stages.judge.findings import merged_findings
 from registry.stages.prompt_suites import sent_paths
 from registry.stats.gate import Gate
+from registry.trials.asking import ITS_WORDS
 from registry.trials.reviewing import Reviewer
 from registry.trials.runner import Runner
 from registry.wording import listed
@@ -24,6 +27,7 @@ from registry.wording import listed
 SUITE = "judges"  # what `registry accept --suite` calls them
 _HIGH_RISK = 2
 _SHORTEST_SECRET = 4
+_LONG_RUN = re.compile(r"[\w+/]{16,}")
 
 
 def secrets_of(*texts: JudgedText | None) -> Redactor:
@@ -31,7 +35,9 @@ def secrets_of(*texts: JudgedText | None) -> Redactor:
     redactor = Redactor()
     for text in filter(None, texts):
         for secret in find_secrets(text.whole):
-            redactor.add(secret, shortest=_SHORTEST_SECRET)
+            # A quotation may leave out a secret's closing signs, or all but one line of it.
+            for part in (secret, secret.strip(punctuation), *_LONG_RUN.findall(secret)):
+                redactor.add(part, shortest=_SHORTEST_SECRET)
     return redactor
 
 
@@ -53,8 +59,9 @@ class ReviewJob(Job):
         def reviews(judge: Judge, text: JudgedText) -> Reviews:
             return Reviews(Reviewer(judge, text, model, scope.resources.pool))
 
+        before, after = self._before, self._after
         self._hearings = [
-            Hearing(self._before and reviews(judge, self._before), reviews(judge, self._after))
+            Hearing(reviews(judge, before) if before else None, reviews(judge, after))
             for judge in judges
         ]
 
@@ -72,7 +79,7 @@ class ReviewJob(Job):
         judges = [
             JudgeReport(
                 id=h.id,
-                base=h.base and _score(h.base, mask),
+                base=_score(h.base, mask) if h.base else None,
                 head=_score(h.head, mask),
                 drop=h.drop,
             )
@@ -130,7 +137,7 @@ class ReviewJob(Job):
             unscored = any(side.typical.error for h in self._hearings for side in h.sides)
             # Judges that only advise must not fail a pull request by being down.
             fatal = unscored and (self._one_sided or bool(self.gated))
-            cause = mask.text(next(iter(errors.values()))).partition(". It replied:")[0]
+            cause = mask.text(next(iter(errors.values()))).partition(ITS_WORDS)[0]
             text = f"{listed(errors)} could not review {self.subject}: {cause}"
             yield Reason(verdict="error" if fatal else "inconclusive", text=text)
 
