@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable $(1) \
 	|| $(BIN)/python -m pip install --quiet --editable $(1)
 
-.PHONY: demo test lint format clean
+.PHONY: demo test lint format generated clean
 
 demo: $(VENV)/.local
 	$(BIN)/registry demo
@@ -23,6 +23,10 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+generated: $(VENV)/.dev
+	$(BIN)/registry schema --into schemas
+	$(BIN)/python -m tests.support.reference > docs/commands.md
 
 clean:
 	rm -rf $(VENV) .tools build dist

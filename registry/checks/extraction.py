@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from registry.tomlfile import too_deep
@@ -42,9 +43,15 @@ def without_reasoning(text: str) -> str:
         while end and _REASONING_START.match(text, end.end()):
             end = _REASONING_END.search(text, end.end())
         return text[end.end() :].lstrip() if end else ""
-    if end is None or any(start < end.start() < stop for start, stop in _json_spans(text)):
-        return text  # a tag inside a JSON string is data
-    return text[end.end() :].lstrip()
+    return text if end is None or _inside_json(text, end.start()) else text[end.end() :].lstrip()
+
+
+def _inside_json(text: str, position: int) -> bool:
+    """A tag inside a JSON string is data."""
+    with suppress(NoJson):
+        parse_json(text)
+        return True
+    return any(start < position < stop for start, stop in _json_spans(text))
 
 
 def extract_json(text: str) -> Any:

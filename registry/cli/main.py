@@ -1,6 +1,8 @@
 """The entry point: picks a command, imports it alone, and turns exceptions into exit statuses."""
 
 import argparse
+import functools
+import gc
 import importlib
 import io
 import os
@@ -41,19 +43,27 @@ COMMANDS = {
 }
 
 
-def build_parser(*loaded: str) -> argparse.ArgumentParser:
-    """The parser, with the arguments of the named commands. Only those are imported."""
+def build_parser(*loaded: str, for_help: bool = True) -> argparse.ArgumentParser:
+    """The parser for the named commands, which are imported, or else a bare list of them all."""
+    # Left to itself argparse imports shutil to measure the terminal, and the hook waits for that.
+    formatter = functools.partial(argparse.HelpFormatter, width=None if for_help else 100)
     parser = argparse.ArgumentParser(
-        prog="registry", description="Test, scan and version the prompts in a git repository."
+        prog="registry",
+        description="Test, scan and version the prompts in a git repository.",
+        formatter_class=formatter,
     )
     parser.add_argument("--version", action="version", version=f"registry {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
-    for name, summary in COMMANDS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
+    for name in loaded or COMMANDS:
+        summary = COMMANDS[name]
         command = commands.add_parser(
-            name, help=summary, description=description, allow_abbrev=False
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            allow_abbrev=False,
+            formatter_class=formatter,
         )
-        if name in loaded:
+        if loaded:
             module = importlib.import_module(f"registry.cli.{name}")
             module.configure(command)
             command.set_defaults(handler=module.run)
@@ -61,6 +71,8 @@ def build_parser(*loaded: str) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Imports and cases make many objects and little garbage; the default collects far too often.
+    gc.set_threshold(50_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Reports are UTF-8 wherever they are piped, and a stray surrogate must not end a run.
@@ -92,7 +104,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> int:
     if argv and not argv[0].startswith("-") and argv[0] not in COMMANDS:
         raise RegistryError(f"'{argv[0]}' is not a command. {suggest(argv[0], COMMANDS)}")
-    parser = build_parser(*argv[:1])
+    named = [name for name in argv[:1] if name in COMMANDS]
+    parser = build_parser(*named, for_help=not named or "-h" in argv or "--help" in argv)
     arguments = parser.parse_args(argv)
     if arguments.command is None:
         parser.print_help(sys.stderr)

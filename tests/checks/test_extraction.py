@@ -34,6 +34,11 @@ def test_an_object_is_found_however_it_is_wrapped(data, wrapping, indent):
     assert extract_json(wrapping.format(json.dumps(data, indent=indent))) == data
 
 
+@given(values)
+def test_a_reply_that_is_json_is_taken_whole(data):
+    assert extract_json(json.dumps(data)) == data
+
+
 @pytest.mark.parametrize(
     "text",
     [
