@@ -150,7 +150,9 @@ def _result(variant: Variant, answer: Answer) -> Result:
         model=variant.model.name if variant.model else "",
         text=answer.text,
         data=answer.data,
-        tool_calls=tuple(ToolCall(**call._asdict()) for call in answer.tool_calls),
+        tool_calls=tuple(
+            ToolCall(id=c.id, name=c.name, arguments=c.arguments) for c in answer.tool_calls
+        ),
         cut_off=answer.ending == "cut_off",
         input_tokens=answer.input_tokens,
         output_tokens=answer.output_tokens,

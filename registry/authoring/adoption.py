@@ -121,6 +121,7 @@ def _adoption(catalog: Catalog, id: str, paths: Sequence[str]) -> Adoption:
     lines = ["format = 1"]
     if "user" not in roles:
         lines.append(f"user_input = \"{USER_INPUT}\"  # a case's input that is the user's message")
+        lines.append(f'untrusted = ["{USER_INPUT}"]  # where packs place their attacks')
     lines += ["", "[source]  # the text stays where the application reads it", *source]
     lines.append(f'syntax = "{syntax}"  # "jinja", "format" (Python\'s {{name}}) or "plain"')
     files = {"prompt.toml": "\n".join(lines) + "\n"}

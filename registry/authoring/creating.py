@@ -54,7 +54,8 @@ def _new_prompt(location: Location, catalog: Catalog, id: str, description: str)
 def _next_version(
     location: Location, prompt: Prompt, origin: str | None, description: str
 ) -> list[str]:
-    if prompt.config.source:
+    linked = any(prompt.tree.entries(prompt.folder).get(name) == "link" for name in _VERSION_FILES)
+    if prompt.config.source or linked:
         raise RegistryError(
             f"{prompt.id} keeps its text in the application's own files, and git is its history. "
             "Edit those files; then run: registry diff"

@@ -71,9 +71,14 @@ def _generated(name: str) -> tuple[str, Schema]:
     if name == "prompt":
         made["properties"]["params"] = _parameters()
     if name == "pack":
-        turns = made["$defs"]["Entry"]["properties"]
-        turns["payload"] = {"anyOf": [_TEXT, turns["payload"]]}
+        _also(made["$defs"]["Entry"], "payload", _TEXT)
+    if name == "dimension":
+        _also(made, "levels", _TEXTS)
     return title, made
+
+
+def _also(table: Schema, key: str, other: Schema) -> None:
+    table["properties"][key] = {"anyOf": [table["properties"][key], other]}
 
 
 def _table(keys: Mapping[str, Schema], *required: str) -> Schema:

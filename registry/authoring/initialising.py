@@ -68,8 +68,9 @@ def survey(
         every = tracked_and_new_files(location.root) if location.in_git else tree.walk()
         likely = (path for path in every if adoption.looks_like_a_prompt(catalog, path))
         paths = [path for path in likely if (location.root / path).is_file()]
-    offers = []
-    for offer in adoption.adoptions(catalog, adoption.unregistered(catalog, paths)):
+    offers, free = [], adoption.unregistered(catalog, paths)
+    notes += [f"{path} is already in the registry." for path in paths if named and path not in free]
+    for offer in adoption.adoptions(catalog, free):
         if isinstance(offer, Adoption):
             offers.append(offer)
         elif named:

@@ -14,11 +14,10 @@ from registry.catalog.prompts import LIVE_LABEL
 from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
 from registry.settings import default_settings
 from registry.tree import history
+from registry.tree.base import within
 from registry.tree.history import Commit
 from registry.tree.location import Location
 from registry.tree.repository import Repository
-
-_UNSHALLOW = "Fetch the rest with: git fetch --unshallow"
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Timeline:
         events = list(self.events(id))
         earlier = next((event for event in events if event.commit.date <= moment), None)
         if earlier is None and events[-1].cut_off:
-            raise RegistryError(f"This shallow clone's history starts later. {_UNSHALLOW}")
+            raise RegistryError("This shallow clone starts later. Run: git fetch --unshallow")
         return earlier
 
     def _events(self, id: str) -> Iterator[Event]:
@@ -131,7 +130,8 @@ class Timeline:
         except InvalidFiles:
             # What it lacks may be anywhere, so each commit is looked at until it is valid again.
             return State(id, True, paths=frozenset("."))
-        return State(id, True, version, content_hash, labels, frozenset(paths | tree.paths))
+        paths |= {path for path in tree.paths if not within(path, prompt.folder)}
+        return State(id, True, version, content_hash, labels, frozenset(paths))
 
 
 def _changes(before: State, after: State) -> list[str]:

@@ -43,6 +43,8 @@ def chosen_case(
     case = Case("input", "normal", {}, Expectation())
     if arguments.case:
         case = named_case(subject.id, subject.cases, arguments.case)
+    elif known and not (arguments.input or arguments.inputs):
+        options.warn("no inputs were given. Add --case ID, or -i NAME=TEXT for each")
     for name, _ in arguments.input:
         if name not in known:
             options.warn(f"{subject.id} names no input '{name}'. {suggest(name, known)}")
