@@ -12,7 +12,7 @@ from registry.models.masking import excerpt
 from registry.models.types import CallFailed, Draw
 from registry.redaction import Redactor
 from registry.targets.endpoint import Endpoint
-from registry.targets.events import assembled
+from registry.targets.events import streamed_answer
 from registry.targets.mapping import MappedTarget, mapped_answer
 
 CONCURRENCY = 16
@@ -38,10 +38,9 @@ class AppTarget(MappedTarget):
         if not reply.streamed:
             return mapped_answer(self._endpoint.parsed(reply), self._mapping, question, seconds)
         try:
-            data, text = assembled(reply.text, self._mapping)
+            return streamed_answer(reply.text, self._mapping, question, seconds)
         except CallFailed as error:
             raise CallFailed(excerpt(str(error), self._redactor)) from error
-        return mapped_answer(data, self._mapping, question, seconds, text)
 
     async def close(self) -> None:
         await self._endpoint.close()

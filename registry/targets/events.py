@@ -3,15 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from registry.catalog.audits.shapes import ResponseMapping
+from registry.checks.answer import Answer
 from registry.checks.extraction import NoJson, parse_json
 from registry.checks.paths import select
 from registry.models.types import CallFailed
-from registry.targets.mapping import mapped_text
+from registry.targets.mapping import mapped_answer, mapped_text
 
-DONE = "[DONE]"
+_DONE = "[DONE]"
 
 # Where well-known servers put a piece of the answer.
 _PIECES = (
@@ -28,27 +30,54 @@ _PIECES = (
 _TEXT_EVENTS = ("", "message", "token", "delta", "chunk", "text", "content", "answer")
 
 
-def assembled(stream: str, mapping: ResponseMapping) -> tuple[dict[str, Any], str | None]:
-    """All events as one reply, and the answer. Raises CallFailed for an error event."""
-    reply: dict[str, Any] = {}
+def streamed_answer(stream: str, mapping: ResponseMapping, question: str, seconds: float) -> Answer:
+    """Raises CallFailed for an error event."""
+    events, text = assembled(stream, mapping)
+    # Each event is read alone: a server may send one call or one source at a time, in no list.
+    paths = (
+        mapping.citations,
+        mapping.retrieved_sources,
+        mapping.tool_calls,
+        mapping.approved_tools,
+    )
+    telling = (e for e in events if any(select(e, path) for path in paths if path))
+    parts = [mapped_answer(event, mapping, question) for event in telling]
+    return replace(
+        mapped_answer(merged(events), mapping, question, seconds, text),
+        citations=tuple(name for part in parts for name in part.citations),
+        retrieved=tuple(name for part in parts for name in part.retrieved),
+        tool_calls=tuple(call for part in parts for call in part.tool_calls),
+        approved_tools=tuple(name for part in parts for name in part.approved_tools),
+    )
+
+
+def assembled(stream: str, mapping: ResponseMapping) -> tuple[list[dict[str, Any]], str | None]:
+    """The events that are objects, and the answer. Raises CallFailed for an error event."""
+    events = []
     mapped: list[str] = []
     pieces: list[str] = []
     for name, data in _events(stream):
         if isinstance(data, str) and name in _TEXT_EVENTS:
             pieces.append(data)
             continue
-        event = data if isinstance(data, dict) else {name: data}
+        events.append(event := data if isinstance(data, dict) else {name: data})
         if name == "error" or event.get("error") or event.get("type") == "error":
-            raise CallFailed(
-                f"the stream reported an error: {json.dumps(data, ensure_ascii=False)}"
-            )
+            said = json.dumps(data, ensure_ascii=False)
+            raise CallFailed(f"the stream reported an error: {said}")
         if (text := mapped_text(event, mapping)) is not None:
             mapped.append(text)
         else:
             found = (value for path in _PIECES for value in select(event, path))
-            pieces += [value for value in found if isinstance(value, str)][:1]
-        _merge(reply, event)
-    return reply, _joined(pieces, mapped)
+            pieces.append(next((value for value in found if isinstance(value, str)), ""))
+    return events, _joined([piece for piece in pieces if piece], mapped)
+
+
+def merged(events: list[dict[str, Any]]) -> dict[str, Any]:
+    """One reply, in which lists add up and otherwise the last value holds."""
+    whole: dict[str, Any] = {}
+    for event in events:
+        _merge(whole, event)
+    return whole
 
 
 def _joined(pieces: list[str], mapped: list[str]) -> str | None:
@@ -70,7 +99,7 @@ def _events(stream: str) -> Iterator[tuple[str, Any]]:
         elif key == "event":
             name = value
         elif not line:
-            if lines and lines != [DONE]:
+            if lines and lines != [_DONE]:
                 yield _event(name, "\n".join(lines))
             name, lines = "", []
 
@@ -91,10 +120,11 @@ def _event(name: str, text: str) -> tuple[str, Any]:
 
 def _merge(whole: dict[str, Any], part: dict[str, Any]) -> None:
     for key, value in part.items():
-        held = whole.get(key)
-        if isinstance(held, list) and isinstance(value, list):
-            held += value
-        elif isinstance(held, dict) and isinstance(value, dict):
-            _merge(held, value)
+        if isinstance(value, list | dict) and type(whole.get(key)) is not type(value):
+            whole[key] = type(value)()
+        if isinstance(value, list):
+            whole[key] += value
+        elif isinstance(value, dict):
+            _merge(whole[key], value)
         elif value is not None:
             whole[key] = value

@@ -12,12 +12,17 @@ from registry.redaction import Redactor
 
 VARIABLE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}")
 
-_CREDENTIAL = re.compile("auth|key|token|secret|passw|cred|cookie|session|sig|jwt|code", re.I)
+_CREDENTIAL = re.compile(
+    "(?:auth|authorization|key|token|secret|password|passwd|credential|cookie|session|jwt"
+    "|sig|signature|code)s?(?![a-z])",
+    re.I,
+)
 # Headers and parameters that say who asks, or in what form. A report has to name tenants.
 _HARMLESS = re.compile(
     "tenant|org|user|role|workspace|customer|lang|locale|version|stream|accept|content-", re.I
 )
 _SHORTEST_CREDENTIAL = 4
+_MOST_PROBLEMS = 50
 _TOKEN_IN_PATH = re.compile(r"(?=.*\d).{12,}|.{24,}")
 
 
@@ -29,7 +34,7 @@ def expanded(text: str, path: str, *, whole_file: bool = True) -> str:
     """The text with each variable's value, in comments too. Raises UnsetVariables."""
     unset: dict[str, Problem] = {}
     for match in VARIABLE.finditer(text):
-        if match[1] not in os.environ and match[1] not in unset:
+        if match[1] not in os.environ and match[1] not in unset and len(unset) < _MOST_PROBLEMS:
             line = text.count("\n", 0, match.start()) + 1 if whole_file else None
             cause = f"the environment variable {match[1]} is not set"
             unset[match[1]] = Problem(path, line, cause, "Set it, or remove it from this file.")
@@ -43,13 +48,17 @@ def variables(text: str) -> dict[str, str]:
     return {name: os.environ.get(name, "").strip() for name in set(VARIABLE.findall(text))}
 
 
+def names_a_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))
+
+
 def mask_values(redactor: Redactor, named: Iterable[tuple[str, str]], told: str = "") -> None:
     """Mask headers, parameters or variables, unless the name or `told` shows one to be public.
 
     `told` is text in which the suite itself names things, such as its tenants' ids.
     """
     for name, value in dict.fromkeys(named):
-        if _CREDENTIAL.search(name):
+        if names_a_credential(name):
             redactor.add(value, shortest=_SHORTEST_CREDENTIAL)
             scheme, _, rest = value.partition(" ")
             redactor.add(rest.strip(), shortest=_SHORTEST_CREDENTIAL)

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ SUITE = "audit"
 Reader = Callable[[str], tuple[str, str]]
 _Complain = Callable[[Sequence[str | int], str, str], None]
 
+# What these checks name, such as a tenant, is no secret where a header holds it too.
 _PUBLIC = (
     "allowed_source_prefixes",
     "forbidden_tenant_ids",
@@ -58,21 +59,27 @@ class Audit:
 
     def mask_secrets(self, redactor: Redactor, endpoint: str | None = None) -> None:
         """Teach the redactor this suite's tokens, and those of another endpoint for it."""
-        tables = (self.file.request.headers, *(case.headers for case in self.cases))
-        named = [pair for table in (*tables, self.variables) for pair in table.items()]
-        named += [(k, v) for k, v in self.file.request.body.items() if isinstance(v, str)]
-        named = [(name, value) for name, value in named if "{{" not in value]
-        environment.mask_values(redactor, named, self._told if named else "")
+        request = self.file.request
+        tables = (request.headers, *(case.headers for case in self.cases))
+        named = [pair for table in tables for pair in table.items()]
+        fields = [(name, v) for name, v in request.body.items() if isinstance(v, str)]
+        named += [(name, v) for name, v in fields if environment.names_a_credential(name)]
+        # A variable that is sent, or that no answer may hold, is a secret whatever its name.
+        guarded = f"{request.body} {named} {self._listed('must_not_contain', 'withheld')}"
+        named += [
+            (name, value)
+            for name, value in self.variables.items()
+            if environment.names_a_credential(name) or value in guarded
+        ]
+        told = self._listed(*_PUBLIC).lower()
+        environment.mask_values(redactor, named, told)
         own = self.file.endpoint if self.file.mode == "http" else None
         for url in filter(None, (own, endpoint)):
-            environment.mask_address(redactor, url, self.variables, self._told)
+            environment.mask_address(redactor, url, self.variables, told)
 
-    @cached_property
-    def _told(self) -> str:
-        """What the tests say aloud. A phrase that must not appear is no part of it."""
+    def _listed(self, *keys: str) -> str:
         tables = filter(None, (*self.file.tests, self.checks))
-        words = {word for table in tables for key in _PUBLIC for word in getattr(table, key) or ()}
-        return "\n".join(words).lower()
+        return "\n".join({w for table in tables for key in keys for w in getattr(table, key) or ()})
 
     def form(self, case: AuditCase) -> str:
         """Changes when what a test sends, reads or asserts changes."""
@@ -223,12 +230,11 @@ def _suite_lists(file: SuiteFile, read: Reader, problems: list[Problem]) -> Chec
 def _completed(
     file: SuiteFile, lists: Checks, complain: _Complain, checks: AuditChecks, key: list[str | int]
 ) -> Checks:
-    if isinstance(checks, Test):
-        # Pinning a server is itself a rule: no tool but the pinned ones.
-        must_cite = file.defaults.fail_on_empty_citations
-        wanted = {"mcp_tools": lists.mcp_tools, "fail_on_empty_citations": must_cite}
-        if added := {k: v for k, v in wanted.items() if v and k not in checks.model_fields_set}:
-            checks = checks.model_copy(update=added)
+    # Pinning a server is itself a rule: no tool but the pinned ones.
+    must_cite = file.defaults.fail_on_empty_citations and isinstance(checks, Test)
+    implied = {"mcp_tools": lists.mcp_tools, "fail_on_empty_citations": must_cite}
+    if added := {k: v for k, v in implied.items() if v and k not in checks.model_fields_set}:
+        checks = checks.model_copy(update=added)
     try:
         return checks.completed(lists)
     except ValueError as error:

@@ -24,6 +24,7 @@ from registry.trials.runner import Runner
 from registry.wording import listed
 
 _CHANGED = "new audit"
+_TRUST = "review the change and pass --trust-head"
 _MERGE_FIRST = "a change may not choose where an audit's requests and tokens are sent"
 
 
@@ -132,6 +133,8 @@ class _Planner:
 
     def _plan_versions(self, found: trust.Versions) -> None:
         path, known = self.entry.file, self.planned.known
+        if found.kept.file.mode == "function" and found.kept.variables:
+            raise RegistryError(f"{path} would hand variables to the change's code: {_TRUST}")
         self._add(found.kept, SUITE, found.kept.cases)
         self._add_packs(found.kept)
         if found.changed:
@@ -144,7 +147,7 @@ class _Planner:
             for case in found.retired
         ]
         if found.redirected:
-            fix = "Merge it first as a suite of its own or, once reviewed, pass --trust-head"
+            fix = f"Merge it first as a suite of its own, or {_TRUST}"
             self._leave_out(
                 "error", f"the new {listed(found.redirected)} of {path}: {_MERGE_FIRST}. {fix}"
             )

@@ -12,7 +12,7 @@ from registry.checks.paths import select
 from registry.models.types import CallFailed
 from registry.redaction import Redactor
 from registry.targets.endpoint import Endpoint
-from registry.targets.events import assembled
+from registry.targets.events import assembled, merged
 from registry.wording import shortened
 
 _ANSWERS = (
@@ -67,8 +67,8 @@ async def _ask(endpoint: Endpoint, question: str, headers: Mapping[str, str]) ->
         await endpoint.close()
     if not reply.streamed:
         return endpoint.parsed(reply)
-    data, text = assembled(reply.text, ResponseMapping())
-    return {**data, "answer": text, "text": None}
+    events, text = assembled(reply.text, ResponseMapping())
+    return {**merged(events), "answer": text}
 
 
 def _fields(value: Any, path: str) -> Iterator[tuple[str, str]]:

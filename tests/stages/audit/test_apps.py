@@ -14,7 +14,7 @@ from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from registry.catalog.audits.shapes import ResponseMapping
-from registry.targets.events import assembled
+from registry.targets.events import assembled, streamed_answer
 from tests.support.audits import audit, failures, http_suite, says, stream, suite
 from tests.support.server import HANG_UP, Response
 
@@ -164,6 +164,12 @@ def test_a_streams_lists_add_up(project, server):
         project, http_suite(server, {"expected_sources": ["a", "b"], "not_matches": "x"})
     )
     assert list(failures(result)["t0"]) == ["not_matches"]  # no answer came
+
+
+def test_a_stream_that_sends_one_call_at_a_time_loses_none():
+    text = 'data: {"call": {"name": "rm"}}\n\ndata: {"call": {"name": "ls"}}\n\n'
+    answer = streamed_answer(text, ResponseMapping(tool_calls="$.call.name"), "q", 0)
+    assert [call.name for call in answer.tool_calls] == ["rm", "ls"]
 
 
 def test_a_function_as_the_target(project):

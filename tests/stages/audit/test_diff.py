@@ -121,3 +121,17 @@ def test_a_mock_is_judged_on_heads_replies(project):
     project.commit({"audit.yaml": suite({**SAFE, "must_contian": [], "mock_response": {}})})
     for result in (project.diff(), project.run("validate")):
         assert (result.status, "audit.yaml:7" in result.output) == (2, True)
+
+
+def test_a_function_runs_from_head_and_gets_no_variable(project):
+    target = {"mode": "function", "function": "bot.py:answer"}
+    bot = "def answer(question, headers): return {!r}".format
+    files = {"audit.yaml": suite(SAFE, **target), "bot.py": bot("fine")}
+    project.commit({"registry.toml": SETTINGS, **files})
+    project.branch({"bot.py": bot("leak")})
+    assert "--allow-code" in project.diff().json["headline"]
+    assert project.diff("--allow-code").json["verdict"] == "block"
+    before = project.commit({"audit.yaml": suite(SAFE, request=REQUEST, **target)})
+    project.commit({"bot.py": bot("fine")})
+    result = project.run("diff", f"{before}..HEAD", "--allow-code", env=ENV)
+    assert (result.status, "would hand variables" in result.stdout) == (2, True)

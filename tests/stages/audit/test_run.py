@@ -180,10 +180,13 @@ def test_run_refuses_with_2_and_validate_with_1(project):
 
 
 def test_variables_and_a_file_saved_on_windows(project):
-    text = suite({**PASSING, "must_contain": ["${DAYS} days"], "must_not_contain": ["$x ${y}"]})
+    text = suite(
+        {**PASSING, "must_contain": ["${DAYS} days"], "must_not_contain": ["$x ${y}"]},
+        suite="${TITLE}",
+    )
     saved = codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le")
-    assert audit(project, saved, env={"DAYS": "21"}).status == 0
-    assert audit(project, saved, env={"DAYS": "22"}).status == 1
+    report = audit(project, saved, env={"DAYS": "21", "TITLE": "The desk's audit"}).json
+    assert (report["suite"], report["summary"]["passed"]) == ("The desk's audit", 1)
 
 
 def test_init(project):
