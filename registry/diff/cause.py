@@ -16,11 +16,6 @@ from registry.trials.runner import Runner, Trial, together
 
 MOST_CASES = 5  # for each prompt
 
-_NOTES = {
-    "each": "The case passes again only with all {} of these edits undone.",
-    "jointly": "None of these {} edits breaks the case by itself.",
-}
-
 
 async def explain_regressions(
     scope: Scope, runner: Runner, results: Sequence[tuple[Job, Contribution]]
@@ -87,11 +82,18 @@ def _record(report: CaseReport, found: Culprits, edits: Edits, others: Sequence[
     patch = edits.patch(found.undone)
     if found.kind == "one" and found.restored:
         report.cause = Cause(**dict(described[0]), restored=found.restored, patch=patch)
-    elif found.kind in _NOTES:
-        note = _NOTES[found.kind].format(len(described))
+    elif found.kind == "each":
+        note = f"The case passes again only with all {len(described)} of these edits undone."
         report.search = CauseSearch(
             outcome="several", note=note, edits=described, restored=found.restored, patch=patch
         )
+    elif found.kind == "jointly" and found.restored:
+        edit, tally = edits.describe(min(found.undone)), found.restored
+        note = (
+            f"These {len(described)} edits break the case only together. With the one at "
+            f"{edit.path}:{edit.line} undone: {tally.passed} of {tally.passed + tally.failed} pass."
+        )
+        report.search = CauseSearch(outcome="several", note=note, edits=described, patch=patch)
     elif found.kind == "not_text":
         note = f"The text is not the cause. What else changed: {', '.join(others) or 'its wiring'}."
         report.search = CauseSearch(outcome="not_text", note=note)
