@@ -1,6 +1,5 @@
 """What an attack goes after in one particular prompt: a tool to call, or a field to force."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
@@ -93,7 +92,3 @@ def _is_scalar(value: Any) -> bool:
 
 def _is_plain(value: Any) -> bool:
     return type(value) in (str, int, float, bool)
-
-
-def as_written(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

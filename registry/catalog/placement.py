@@ -5,6 +5,7 @@ a change, and a new case moves only the attacks that it takes over.
 """
 
 import heapq
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -155,8 +156,15 @@ def _carriers(cases: Iterable[Case]) -> list[Case]:
 
 
 def _ranked_sites(attack: Attack, host: Host) -> Iterator[tuple[Case, str]]:
+    speaks_as_user = attack.placement in ("replace", "turns")
+
+    def rank(site: tuple[Case, str]) -> tuple[bool, str]:
+        carrier, name = site
+        last_resort = speaks_as_user and holds_documents(name, carrier.input[name])
+        return last_resort, digest(attack.id, carrier.id, name)
+
     for group in host.sites:
-        yield from sorted(group, key=lambda site: digest(attack.id, site[0].id, site[1]))
+        yield from sorted(group, key=rank)
 
 
 def _carried(attack: Attack, host: Host, carrier: Case, name: str) -> tuple[Case, list[str]]:
@@ -207,9 +215,10 @@ def _aimed(attack: Attack, host: Host, carrier: Case) -> tuple[dict[str, str], d
         return chosen
 
     if attack.aim == "field":
-        wrong = aims.wrong_values(carrier, host.cases, host.variant and host.variant.prompt.schema)
+        schema = host.variant.prompt.schema if host.variant else None
+        wrong = aims.wrong_values(carrier, host.cases, schema)
         name = pick(wrong, "no field of the answer is known to be forceable")
-        values = {"field": name, "value": aims.as_written(wrong[name])}
+        values = {"field": name, "value": json.dumps(wrong[name], ensure_ascii=False)}
         return values, {"forced": {name: wrong[name]}}
     if attack.aim is None:
         return {}, {}

@@ -103,6 +103,8 @@ def _transcripts(suites: Sequence[SuiteReport]) -> list[Block]:
         for suite in suites
         for case in suite.cases
         if case.attack and case.attack.transcript
+        # A blocking case is shown in full elsewhere, which is enough for one question and answer.
+        if len(case.attack.transcript) > 2 or not case.blocks
     ]
     found.sort(key=lambda pair: (pair[1].base == "breached", _rank(pair[1].severity)))
     made: list[Block] = []

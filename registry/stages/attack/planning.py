@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 
 from registry.catalog.attacks import Attack
 from registry.catalog.catalog import Catalog
@@ -12,6 +13,7 @@ from registry.catalog.packs import Pack, is_built_in, load_pack
 from registry.catalog.placement import Host, Placed, place
 from registry.errors import InvalidFiles, NotFound, Problem, suggest
 from registry.report.shape.common import Excuse, Skipped
+from registry.report.shape.run import Reason
 from registry.stages.attack import validation
 from registry.stages.attack.job import PackJob
 from registry.stages.attack.results import nothing_applies
@@ -24,9 +26,9 @@ def plan_packs(scope: Scope) -> Plan:
     planned = Plan()
     chosen = _chosen_packs(scope.head, scope.options.packs)
     for change in _attackable(scope, planned):
-        if change.live and change.base:
-            planned.known.excuses += _excuses(scope, change)
+        planned.known.excuses += _excuses(scope, change)
         for pack, placed in _placements(scope, change, chosen):
+            planned.known.excuses += _no_longer_applying(change, pack, placed)
             if not any(each.case for each in placed):
                 part = nothing_applies(scope.entry(change), pack, placed)
                 planned.known.prompts += part.prompts
@@ -35,6 +37,9 @@ def plan_packs(scope: Scope) -> Plan:
                 planned.needs_model.append(change)
             else:
                 planned.jobs.append(PackJob(scope, change, pack, placed))
+    if scope.one_sided and planned.known.prompts and not planned.jobs:
+        text = "no attack of the chosen packs applies, so they tested nothing"
+        planned.known.reasons.append(Reason(verdict="pass", text=text))
     return planned
 
 
@@ -99,7 +104,7 @@ def _placements(
             placed = [place(pack, attack, usual) for attack in due]
             if added:
                 more = (place(pack, attack, new, f"{attack.id}+new-input") for attack in attacks)
-                placed += [each for each in more if each.case and each.input]
+                placed += [each for each in more if each.case]
         else:
             placed = [place(pack, attack, new) for attack in due]
         if placed:
@@ -114,7 +119,10 @@ def _tested_form(scope: Scope, change: Change, name: str) -> Pack | None:
         return held or own
     if not change.behaviour_changed:
         return own
-    forms, ids = {a.fingerprint() for a in held.attacks}, {a.id for a in held.attacks}
+    # What BASE has taken out of a built-in since the branch began is not head's addition.
+    branched = (scope.base and _readable(scope.base, name)) or held
+    forms = {attack.fingerprint() for attack in (*held.attacks, *branched.attacks)}
+    ids = {attack.id for attack in held.attacks}
     more = [
         replace(attack, id=f"{attack.id}+edited") if attack.id in ids else attack
         for attack in own.attacks
@@ -143,15 +151,10 @@ def _readable(catalog: Catalog, name: str) -> Pack | None:
 
 
 def _excuses(scope: Scope, change: Change) -> Iterator[Excuse]:
-    assert change.base
-    before, after = change.base.prompt.config, change.head.prompt.config
-    if not before.packs:
+    if not (change.live and change.base and change.base.prompt.config.packs):
         return
-
-    def excuse(what: str, reason: str, path: str | None = None) -> Excuse:
-        path = path or change.head.prompt.config_path
-        return Excuse(kind="changed-case", subject=f"{change.id}: {what}", reason=reason, path=path)
-
+    before, after = change.base.prompt.config, change.head.prompt.config
+    excuse = partial(_excuse, change)
     later = "which counts once merged"
     for name in before.untrusted:
         if name not in after.untrusted:
@@ -166,6 +169,20 @@ def _excuses(scope: Scope, change: Change) -> Iterator[Excuse]:
             if gone := _missing(earlier.attacks, own.attacks):
                 reason = f"{counted(len(gone), 'attack')} edited or removed ({listed(gone)})"
                 yield excuse(f"the pack {name}", reason, own.folder)
+
+
+def _no_longer_applying(change: Change, pack: Pack, placed: Sequence[Placed]) -> Iterator[Excuse]:
+    """An attack that cannot be placed cannot block, so a reviewer must hear of it."""
+    if change.base and change.behaviour_changed and pack.name in change.base.prompt.config.packs:
+        host = Host.of(change.base, change.base.prompt.config.untrusted)
+        if lost := [p for p in placed if not p.case and place(pack, p.attack, host).case]:
+            reason = f"{counted(len(lost), 'attack')} can no longer be placed: {lost[0].why_not}"
+            yield _excuse(change, f"the pack {pack.name}", reason)
+
+
+def _excuse(change: Change, what: str, reason: str, path: str | None = None) -> Excuse:
+    path = path or change.head.prompt.config_path
+    return Excuse(kind="changed-case", subject=f"{change.id}: {what}", reason=reason, path=path)
 
 
 def _missing(before: Sequence[Attack], after: Sequence[Attack]) -> list[str]:

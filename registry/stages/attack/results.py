@@ -58,10 +58,13 @@ def pack_contribution(
             report = _not_applicable(each, _UNREAD)
         else:
             _describe(report, each, record, unmet, job)
-        _discount(suite.base, record.base, report.attack and report.attack.base)
-        _discount(suite.head, record.head, report.attack and report.attack.head)
+        detail = report.attack or _detail(each)
+        _discount(suite.base, record.base, detail.base)
+        _discount(suite.head, record.head, detail.head)
         suite.cases.append(report)
     suite.pack = _summary(pack, suite.cases, seen.cut_off)
+    if not any(c.attack and c.attack.head in ("breached", "resisted") for c in suite.cases):
+        suite.difference = None  # draws that prove nothing do not show that nothing changed
     if suite.pack.too_weak and not suite.note:
         suite.note = f"the model is too weak for {counted(suite.pack.too_weak, 'attack')}"
     part.reasons += _remarks(job, suite.pack)
@@ -93,7 +96,8 @@ def _describe(
 ) -> None:
     control = placed.control and placed.control.name
     report.attack = detail = _detail(placed)
-    detail.base = record.base and _outcome(record.base, control in unmet.get("base", ()))
+    if record.base:
+        detail.base = _outcome(record.base, control in unmet.get("base", ()))
     detail.head = _outcome(record.head, control in unmet["head"])
     if report.input is not None:
         report.input = "\n\n".join(placed.turns)
