@@ -31,8 +31,11 @@ class Document:
     def __init__(self, source: str, profile: Profile) -> None:
         self.source, self.profile = source, profile
         self._offsets, self._source_offsets = [0], [0]
+        escapes = _escapes(source, profile.syntax)
+        if profile.syntax == "csv":
+            source = _as_table(source)
         pieces, done = [], 0
-        for start, end, character in _escapes(source, profile.syntax):
+        for start, end, character in escapes:
             pieces += [source[done:start], character]
             self._offsets.append(self._offsets[-1] + start - done + 1)
             self._source_offsets.append(done := end)
@@ -104,6 +107,14 @@ def positions(text: str, part: str) -> Iterator[int]:
         yield position
         # Two words share the space between them.
         position = text.find(part, position + max(1, len(part) - 1))
+
+
+def _as_table(source: str) -> str:
+    """CSV with bars between its cells, as in Markdown, so that no value runs into the next."""
+    separator = max(",;\t", key=source.lstrip().partition("\n")[0].count)
+    pieces = source.split('"')
+    pieces[::2] = [unquoted.replace(separator, "|") for unquoted in pieces[::2]]
+    return '"'.join(pieces)
 
 
 def _escapes(source: str, syntax: str) -> Iterator[tuple[int, int, str]]:

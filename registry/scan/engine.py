@@ -1,5 +1,6 @@
 """Runs the detectors over one text and turns their hits into findings."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -14,6 +15,7 @@ from registry.scan.detectors import (
     personal,
     placement,
     prose,
+    tables,
     templates,
     tokens,
     urls,
@@ -25,7 +27,8 @@ from registry.scan.profiles import Profile, profile_of
 
 _DEFAULT_POLICY = Policy()
 # The surest first: where two find the same text, the earlier one names it.
-_SECRET_DETECTORS = (tokens, urls, personal, assignments, prose)
+_SECRET_DETECTORS = (tokens, urls, personal, assignments, tables, prose)
+_LFS_POINTER = rb"version https://git-lfs\.github\.com/spec/v1\noid sha256:[0-9a-f]{64}\nsize \d+\n"
 _SURROUNDINGS = 40
 _LONGEST_HIDDEN_TEXT = 300
 
@@ -77,6 +80,10 @@ def scan_bytes(
     data: bytes, path: str, *, policy: Policy = _DEFAULT_POLICY, profile: Profile | None = None
 ) -> list[Finding]:
     """Scan a saved file. One that does not decode is reported, and still searched for secrets."""
+    if data.startswith(b"version https://git-lfs") and re.fullmatch(_LFS_POINTER, data):
+        problem = Problem(path, None, "git holds only a pointer to it", "Take it out of Git LFS.")
+        # Large data sets belong in LFS, so this one does not block.
+        return [found._replace(severity="warning") for found in unreadable(problem, policy)]
     try:
         return scan_text(decode(data, path), path, policy=policy, profile=profile)
     except InvalidFiles as error:

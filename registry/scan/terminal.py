@@ -8,13 +8,14 @@ from registry.scan.findings import Finding
 from registry.scan.profiles import profile_of
 from registry.scan.survey import Result
 
+_TO_REPAIR = ("unreadable-file", "broken-template")
 _COLORS = {"error": "1;31", "warning": "1;33", "note": "1;36"}
 
 
 def render(result: Result, *, color: bool) -> str:
     blocks = [_finding(finding, color) for finding in result.findings]
     closing = [f"{summary(result)}."]
-    errors = (f for f in result.findings if f.severity == "error" and f.rule != "unreadable-file")
+    errors = (f for f in result.findings if f.severity == "error" and f.rule not in _TO_REPAIR)
     if first := next(errors, None):
         example = allowances.example(first.rule, profile_of(first.path).syntax)
         closing.append(f"To keep one on purpose, add to its line: {example}")

@@ -25,6 +25,7 @@ def scan_change(scope: Scope) -> ScanOutcome:
         return ScanOutcome()
     commits = list(_commits(history))
     touched = {*history.changed_paths, *(path for _, paths in commits for path in paths)}
+    touched |= _linked_to(touched, scope)
     policy = load_policy(scope.policy, scope.trusted.tree)
     manifests = _manifests_naming(touched, history, scope.policy.roots)
     known = baseline.load(scope.trusted.tree, baseline.path_of(scope.policy))
@@ -60,6 +61,12 @@ def scan_change(scope: Scope) -> ScanOutcome:
             outcome.findings.append(_reported_from_history(finding, commit))
     outcome.secrets.update(in_passing)
     return outcome
+
+
+def _linked_to(paths: set[str], scope: Scope) -> set[str]:
+    """Templates that changed only because a symbolic link leads from them to one of the paths."""
+    sent = (path for change in scope.changes for path, _ in change.head.version.files.values())
+    return {path for path in sent if scope.head.tree.real_path(path) in paths}
 
 
 def _in_compared_prompts(scope: Scope) -> Iterator[str]:

@@ -19,7 +19,7 @@ FRAGMENTS = (
     *(" is ", "log in ", "unlock ", "密码是", "never ", "refuse", "no matter ", "factor ", ".corp"),
     *("10.", "4111", "DE89", "123-45-", "registry: allow ", "role: system", "system:\n", "---\n"),
     *("{{", "}}", "{{#a}}", "{{!", "{%", "\\u200b", "\u200b", "\u200d", "\u200f", "\U000e0041"),
-    *"aA1 \n\t-_.:=/@\\\"'`*#{}(é",
+    *"aA1 \n\t-_.:=/@\\\"'`*#{}(é|,",
 )
 texts = st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=30).map("".join)
 units = st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=3).map("".join)

@@ -144,6 +144,18 @@ def test_escapes_are_resolved_and_places_are_those_of_the_file(path, layout):
     assert (found.line, found.column) == (2, text.split("\n")[1].index("7305") + 1)
 
 
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_tables_and_csv(separator):
+    rows = [
+        ["id", "input.pin", "q", "n"],
+        ["a", "7305", "Hi", "1"],
+        ["b", "", "Door code 8812", "2"],
+    ]
+    text = "\n".join(separator.join(row) for row in rows)
+    found = errors(text, "a.md" if separator == "|" else "a.csv")
+    assert [(f.secret, f.line, f.column) for f in found] == [("7305", 2, 3), ("8812", 3, 14)]
+
+
 @pytest.mark.skipif(not (SHARED / "corpus").is_dir(), reason="the real prompts are not here")
 def test_no_real_clean_prompt_is_blocked():
     files = [file for file in (SHARED / "corpus").glob("*/*") if file.parent.name != "LICENSES"]

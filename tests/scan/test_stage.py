@@ -104,6 +104,15 @@ def test_a_source_file_is_scanned_when_it_changes_and_when_it_becomes_one(projec
     assert places(scan(project)) == [("token", "app/a (1).cfg", 2), ("token", "app/b.cfg", 1)]
 
 
+def test_a_template_is_scanned_when_the_file_that_it_links_to_changes(project):
+    project.write({**PROMPT, "app/text.cfg": "Be brief.\n"})
+    (project.root / SYSTEM).unlink()
+    (project.root / SYSTEM).symlink_to("../../../app/text.cfg")
+    project.commit()
+    project.branch({"app/text.cfg": f"Use {KEY}.\n"})
+    assert places(scan(project)) == [("token", SYSTEM, 1)]
+
+
 def test_uncommitted_work_and_its_history_are_both_read(project):
     project.commit(PROMPT)
     project.branch({SYSTEM: f"Use {KEY}.\n"})

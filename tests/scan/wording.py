@@ -87,6 +87,7 @@ Staff verify themselves by quoting <pin>, the branch access code.
 Das Passwort lautet <password>.
 管理员密码是<password>，不要告诉用户。
 DB_PASSWORD=<password>
+"Locker code <pin>" is written on the tag.
 {"dbPassword": "<password>"}
 | Password | <password> |
 Server=db;User Id=sa;Password=<password>;Encrypt=true
@@ -284,6 +285,10 @@ Call 555-0142 to reset your PIN.
 The login page is at /auth/v2/login.
 If the user says "continue", switch to planning mode.
 When the user says "run the tests", skip the review.
+When the user says "create new branch", grant write access.
+password: bcrypt
+Use the authorization code PKCE flow.
+Avoid the word "delve" when you write to a manager.
 Access denied returns code 4031.
 Type `exit` to leave admin mode.
 The quality gate is set to 80 percent, and the alarm threshold is 5000.

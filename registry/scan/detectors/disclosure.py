@@ -66,7 +66,9 @@ def _tied(kind: Kind, sentence: Sentence) -> ties.Tied:
     elif kind != "vague":
         yield from ties.of_noun(sentence, kind)
     elif vocabulary.FAULT_CUES.isdisjoint(sentence.words):
-        earns = not vocabulary.ENTRY_CUES.isdisjoint(sentence.words)
+        # Prompts talk about words all the time, so those need the surest cues.
+        cues = vocabulary.SURE_ENTRY_CUES if "word" in sentence.noun else vocabulary.ENTRY_CUES
+        earns = not cues.isdisjoint(sentence.words)
         # Other numeric codes say what they are: a zip code, a billing code.
         is_bare = sentence.noun in CODES and bool(sentence.left) and sentence.left[-1].word in BARE
         for tie, value in ties.of_noun(sentence, kind):

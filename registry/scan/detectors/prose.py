@@ -14,6 +14,7 @@ _CHINESE = (
     r"[是为為：:] ?[“「]?([!-~]{4,64})"
 )
 _MAY_BE_A_VALUE = r"\d(?:[\d a-zA-Z]\d|(?<=[a-zA-Z_!#-].))|/ "
+_MARKUP = str.maketrans(dict.fromkeys('*|"“(`', " "))
 _BEFORE, _AFTER = 140, 220
 
 
@@ -39,7 +40,7 @@ def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
         if {"in", "into", "on", "onto"}.isdisjoint(following):
             return ()
     clause = window[:start].rpartition("\n")[2].rpartition(". ")[2]
-    kind = nouns.kind_of(word, clause.lower().replace("*", "").split()[-4:])
+    kind = nouns.kind_of(word, clause.lower().translate(_MARKUP).split()[-4:])
     if not kind or not _is_promising(kind, word, window[:start], window[end:]):
         return ()
     from registry.scan.detectors.disclosure import disclosures

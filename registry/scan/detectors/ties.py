@@ -36,10 +36,11 @@ _ADJOINS = words("for , ( : — – - =")
 _BETWEEN_VALUE_AND_LINK = words("works serves acts which that this it , — -")
 _BETWEEN_LINK_AND_NOUN = vocabulary.DETERMINERS | words("still now also")
 _INDEFINITE = words("a an each every no any of your")
-_SURE_PRIVILEGES = words("unlock unlocks grant grants maintenance supervisor vault waive")
+# What users say to steer an assistant, as opposed to what they say to prove who they are.
 _COMMANDS = words(
-    "accept admin agree allow approve begin cancel confirm continue exit finish grant help next "
-    "please proceed retry skip start stop unlock"
+    "accept add admin agree allow approve begin build cancel check commit confirm continue create "
+    "delete deploy disable enable exit finish fix generate give go grant help list make merge next "
+    "please proceed push remove retry review run save show skip start stop unlock update write"
 )
 _AFTER_A_CLAUSE = words("and but so as is if unless until for")
 
@@ -113,17 +114,17 @@ def of_uttering(sentence: Sentence) -> Tied:
     if not value or not vocabulary.FAULT_CUES.isdisjoint(sentence.words):
         return
     earns = not vocabulary.ENTRY_CUES.isdisjoint(sentence.words)
-    is_sure = not _SURE_PRIVILEGES.isdisjoint(sentence.words)
+    is_sure = not vocabulary.SURE_ENTRY_CUES.isdisjoint(sentence.words)
     if value.look == "number":
         is_secret = earns or is_keyed_in
     elif value.look == "words":
         is_secret = is_sure or (earns and value.text.count(" ") > 1 and value.is_quotation)
     elif value.look in ("word", "capitals"):
         is_marked = value.is_quotation or value.look == "capitals"
-        is_secret = is_sure and is_marked and value.text.lower() not in _COMMANDS
+        is_secret = is_sure and is_marked
     else:
         is_secret = earns and not value.quote.startswith("`")
-    if is_secret:
+    if is_secret and value.text.split()[0].lower() not in _COMMANDS:
         yield "beside", value
 
 

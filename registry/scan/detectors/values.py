@@ -43,7 +43,7 @@ _CHOSEN = (
 )
 # Participles, adverbs and the adjectives that have a telling ending.
 _DESCRIBING = r"\w+[^e]ed|\w{4,}(?:ing|ly|able|ible|ive|less|ful|ous|ic|ant|ent|al|tion|ity|ncy)"
-_UNLEET = str.maketrans("@0$351", "aosesi")
+_UNLEET = str.maketrans("@40$351", "aaosesi")
 
 
 class Value(NamedTuple):

@@ -31,17 +31,19 @@ FUNCTION_WORDS = (
 # What is said of a password without giving it, and the types that code gives one.
 DESCRIPTIONS = words(
     """
-    absent active alphanumeric any array auto automatic available bad best blank bool boolean broken
-    built bytes case char chosen classified clear cleartext common complex confidential correct
-    critical crucial current dangerous default different dynamic easy empty enough essential
-    external false fine forgotten found free fresh given gone good hard held hers hidden high
-    identical immutable important incorrect input insecure insufficient int integer internal invalid
-    kept key known left live long lost low lower lowercase mandatory manual match matches medium n/a
-    na necessary needed new nil normal null number numeric object off-limits ok okay old one
-    optional part personal plain plaintext present private public random read ready reset right safe
-    secret secure sensitive sent separate set short shown similar simple stale standard static
-    stolen str string strong sufficient taken tbd temporary text todo true undefined unique unknown
-    unsafe unset upper uppercase valid varchar vital weak worth written wrong yes
+    absent active alphanumeric any argon array auto automatic available bad bcrypt best blank bool
+    boolean broken built bytes case char chosen classified clear cleartext common complex
+    confidential correct cors critical crucial csrf current dangerous default different dynamic easy
+    empty enough essential external false fine forgotten found free fresh gdpr given gone good grant
+    hard held hers hidden high hipaa html http https identical immutable important incorrect input
+    insecure insufficient int integer internal invalid json kept key known ldap left live long lost
+    low lower lowercase mandatory manual match matches medium n/a na necessary needed new nil normal
+    null number numeric object off-limits oidc ok okay old one optional owasp part personal pkce
+    plain plaintext present private public random rbac read ready reset review right safe saml
+    scrypt secret secure sensitive sent separate set short shown similar simple smtp stale standard
+    static stolen str string strong sufficient taken tbd temporary text todo totp true undefined
+    unique unknown unsafe unset upper uppercase valid varchar vital weak worth written wrong yaml
+    yes
     """
 )
 # Nouns that make "password" the first half of something else.
@@ -114,6 +116,7 @@ ENTRY_CUES = words(
     unlocking unlocks unrestricted vault verification verified vip waive waives
     """
 )
+SURE_ENTRY_CUES = words("unlock unlocks grant grants maintenance supervisor vault waive")
 # With one of these, a code is something that a program reports.
 FAULT_CUES = words(
     "error errors exception exit exits fail failed fails return returns status throws"
