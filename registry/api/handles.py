@@ -14,6 +14,7 @@ from registry.catalog.cases import Case
 from registry.catalog.pipelines import Pipeline, find_pipeline, inputs_of, pipeline_ids
 from registry.checks.expectation import Expectation
 from registry.errors import NotFound, RegistryError, suggest
+from registry.tree.location import Location
 
 if TYPE_CHECKING:
     from registry.api.running import Session
@@ -24,17 +25,10 @@ class Registry:
 
     commit: str | None  # that `ref` named when it was opened
 
-    def __init__(
-        self,
-        path: str | os.PathLike[str] = ".",
-        ref: str | None = None,
-        *,
-        model: str | None = None,
-        allow_code: bool = False,
-    ) -> None:
-        self._location = find(Path(path))
-        self._catalog, self.commit = catalog_and_commit(self._location, ref)
-        self._model, self._allow_code = model, allow_code
+    def __init__(self, location: Location, ref: str | None, model: str | None, allow_code: bool):
+        """Internal: use `Registry.open`."""
+        self._location, self._model, self._allow_code = location, model, allow_code
+        self._catalog, self.commit = catalog_and_commit(location, ref)
         self._reading = threading.Lock()
 
     @classmethod
@@ -50,7 +44,7 @@ class Registry:
 
         `model` and `allow_code` are the command line's `--model` and `--allow-code`.
         """
-        return cls(path, ref, model=model, allow_code=allow_code)
+        return cls(find(Path(path)), ref, model, allow_code)
 
     def ids(self) -> list[str]:
         """Every prompt's id."""
