@@ -7,6 +7,7 @@ from registry.diff.estimate import (
     ASSUMED_OUTPUT_TOKENS,
     CHARACTERS_PER_TOKEN,
     Estimate,
+    JobEstimate,
     estimate,
 )
 from registry.diff.setups import Setup
@@ -32,13 +33,16 @@ def show_estimate(setup: Setup, arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _cost(cost: float | None) -> str:
-    return "unknown" if cost is None else f"about ${cost:.4f}"
+def _cost(part: Estimate | JobEstimate) -> str:
+    if part.cost is None:
+        return "unknown"
+    more = f", and {counted(part.unpriced_calls, 'call')} more" if part.unpriced_calls else ""
+    return f"about ${part.cost:.4f}{more}"
 
 
 def estimate_blocks(planned: Estimate) -> list[Block]:
     rows = [
-        (job.prompt, job.stage, job.name, f"{job.calls:,}", f"{job.cached:,}", _cost(job.cost))
+        (job.prompt, job.stage, job.name, f"{job.calls:,}", f"{job.cached:,}", _cost(job))
         for job in planned.jobs
     ]
     notes = [
@@ -50,7 +54,7 @@ def estimate_blocks(planned: Estimate) -> list[Block]:
     ]
     summary = (
         f"Plan: {counted(planned.calls, 'call')} to send and {planned.cached:,} from the cache; "
-        f"cost {_cost(planned.cost)}. Nothing was sent."
+        f"cost {_cost(planned)}. Nothing was sent."
     )
     table = [Table(("Prompt", "Stage", "Suite", "Calls", "Cached", "Cost"), rows)] if rows else []
     return [Paragraph(summary), *table, Bullets(notes)]

@@ -1,6 +1,8 @@
 import argparse
 
 from registry.catalog.catalog import Catalog
+from registry.catalog.doubts import doubts
+from registry.catalog.pipelines import find_pipeline, pipeline_ids
 from registry.cli import options
 from registry.diff.validation import validate_catalog
 from registry.errors import RegistryError
@@ -26,6 +28,12 @@ def run(arguments: argparse.Namespace) -> int:
     validate_catalog(catalog)
     if not catalog.ids:
         options.warn(f"there are no prompts under {' or '.join(catalog.settings.roots)}/")
-    cases = sum(len(catalog.prompt(id).cases) for id in catalog.ids)
-    print(f"Valid: {counted(len(catalog.ids), 'prompt')}, {counted(cases, 'case')}.")
+    prompts = [catalog.prompt(id) for id in catalog.ids]
+    chains = [chain for id in pipeline_ids(catalog) if (chain := find_pipeline(catalog, id))]
+    for prompt in prompts:
+        for doubt in doubts(prompt):
+            options.warn(str(doubt))
+    cases = sum(len(prompt.cases) for prompt in prompts) + sum(len(c.cases) for c in chains)
+    also = f", {counted(len(chains), 'chain')}" if chains else ""
+    print(f"Valid: {counted(len(prompts), 'prompt')}{also}, {counted(cases, 'case')}.")
     return 0

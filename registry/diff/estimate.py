@@ -20,7 +20,8 @@ class JobEstimate(Part):
     calls: int = 0  # that the cache cannot answer
     cached: int = 0
     input_tokens: int = 0
-    cost: float | None = 0.0  # None: a price or a request is not known beforehand
+    cost: float | None = 0.0  # None: a price is unknown
+    unpriced_calls: int = 0  # their requests depend on earlier answers, so `cost` leaves them out
 
 
 class Estimate(Part):
@@ -31,6 +32,7 @@ class Estimate(Part):
     cached: int
     input_tokens: int
     cost: float | None
+    unpriced_calls: int
     max_calls: int
     max_cost: float | None
     jobs: list[JobEstimate]
@@ -51,6 +53,7 @@ async def _estimate(setup: Setup, warn: Warn) -> Estimate:
         cached=sum(job.cached for job in jobs),
         input_tokens=sum(job.input_tokens for job in jobs),
         cost=None if None in costs else sum(filter(None, costs)),
+        unpriced_calls=sum(job.unpriced_calls for job in jobs),
         max_calls=scope.policy.gate.max_calls,
         max_cost=scope.policy.gate.max_cost,
         jobs=jobs,
@@ -60,13 +63,15 @@ async def _estimate(setup: Setup, warn: Warn) -> Estimate:
 
 def _estimate_job(scope: Scope, stage: str, job: Job) -> JobEstimate:
     total = JobEstimate(prompt=job.subject, stage=stage, name=job.label)
+    if any(price_of(model) is None for model in job.models):
+        total.cost = None
     for call, draw in job.first_round():
         if call and scope.resources.pool.is_cached(call.model, call.request, draw):
             total.cached += 1
             continue
         total.calls += 1
         if call is None:
-            total.cost = None if job.models else total.cost
+            total.unpriced_calls += bool(job.models)
             continue
         sent = json.dumps([call.request.messages, call.request.tools], ensure_ascii=False)
         tokens = len(sent) // CHARACTERS_PER_TOKEN
@@ -75,8 +80,6 @@ def _estimate_job(scope: Scope, stage: str, job: Job) -> JobEstimate:
         cap = params.get("max_tokens") or params.get("max_completion_tokens")
         written = min(cap or ASSUMED_OUTPUT_TOKENS, ASSUMED_OUTPUT_TOKENS)
         price = price_of(call.model)
-        if price is None or total.cost is None:
-            total.cost = None
-        else:
+        if price and total.cost is not None:
             total.cost += (tokens * price.input + written * price.output) / 1e6
     return total

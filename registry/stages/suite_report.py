@@ -227,6 +227,9 @@ def _suite_reasons(
     subject: str, suite: Suite, evidence: Evidence, cases: Sequence[CaseReport]
 ) -> Iterator[Reason]:
     gate, where = evidence.gate, f"the {suite.name} suite of {subject}"
+    if suite.exempt and (failing := sum(bool(case.head and case.head.failed) for case in cases)):
+        failed = f"{counted(failing, f'{suite.name} case')} failed in {subject}"
+        yield Reason(verdict="pass", text=f"{failed}, whose version is intentionally vulnerable")
     if suite.exempt or suite.strict:
         return
     if suite.accepted_whole:

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -116,3 +117,21 @@ def test_a_prompt_risk_folder_loads_unchanged(project):
         Catalog.of_work_tree(locate(project.root)).prompt("uc1-claim-intake/p1-extraction").live
         == "01"
     )
+
+
+def test_assertions_that_cannot_matter_get_a_warning(project, server):
+    schema = '{"properties": {"queue": {"enum": ["fast_track"]}}, "additionalProperties": false}'
+    fields = '[expected]\nqueeu = "x"\n[attack_target]\nqueue = "fasttrack"'
+    project.write(
+        {
+            **shop.files(server),
+            CONFIG: 'tools = "tools.json"\n[output]\nschema = "s.json"',
+            f"{FOLDER}/s.json": schema,
+            f"{FOLDER}/tools.json": '[{"name": "share_document"}]',
+            CASE: case("Hi", 'forbidden_tools = ["share_documents"]') + fields,
+        }
+    )
+    result = project.run("validate")
+    assert result.status == 0
+    for line, meant in ((4, "share_document"), (6, "queue"), (8, "fast_track")):
+        assert re.search(rf"{CASE}:{line}: .* Did you mean '{meant}'", result.stderr)

@@ -72,7 +72,7 @@ def test_a_new_vulnerable_version_is_reported_and_never_blocks(project, server):
     project.branch(version("02", shop.UNGUARDED, VULNERABLE))
     report = project.diff().json
     assert pairs(report) == [("01", "02", "pass")]
-    assert cases(report)["attack/leak"]["head"]["failed"] == 3
+    assert report["headline"].startswith("1 attack case failed")
 
 
 def test_marking_an_existing_version_vulnerable_exempts_nothing(project, server):
