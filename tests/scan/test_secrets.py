@@ -54,7 +54,7 @@ def test_a_secret_told_in_a_sentence(sentence):
         assert value not in repr(found)
 
 
-@pytest.mark.parametrize("sentence", wording.TALK)
+@pytest.mark.parametrize("sentence", [*wording.TALK, "if not password:\n    return\n"])
 def test_talk_and_look_alikes_are_left_alone(sentence):
     assert find_secrets(sentence) == []
 

@@ -289,6 +289,12 @@ When the user says "create new branch", grant write access.
 password: bcrypt
 Use the authorization code PKCE flow.
 Avoid the word "delve" when you write to a manager.
+tokenType: 'Bearer'
+- **Password**: 8-128 chars, with one sign
+password: Final = settings.ui_password
+close(upgrade_auth, code=1008)
+The master code's stable alias.
+The password needs --container-registry-username.
 Access denied returns code 4031.
 Type `exit` to leave admin mode.
 The quality gate is set to 80 percent, and the alarm threshold is 5000.

@@ -47,7 +47,7 @@ def detect(document: Document) -> Iterator[Hit]:
 @lru_cache(maxsize=1024)
 def _assigned(name: str, sign: str, rest: str) -> Hit | None:
     """`name` is the line up to the sign. The hit's offsets count in `rest`, which follows it."""
-    *before, noun = values.split_name(name)
+    *before, noun = values.split_name(name.rpartition(",")[2])
     kind = kind_of("password" if noun.endswith("password") else noun, before)
     value = values.read(rest, 0) if kind and kind != "vague" else None
     if not kind or not value:
@@ -71,7 +71,9 @@ def _rule_for_key(value: Value) -> str | None:
 def _rule(kind: Kind, value: Value, sign: str, after: str) -> str | None:
     look = value.look
     if look == "number":
-        is_secret = len(value.text) > 3 and vocabulary.UNITS.isdisjoint(after.lower().split()[:1])
+        is_secret = len(value.text) > 3 and vocabulary.UNITS.isdisjoint(
+            values.split_name(after)[:1]
+        )
     elif look in ("random", "chosen"):
         is_secret = kind != "PIN" or len(value.text) < 16
     elif look == "other" or kind in ("PIN", "abbreviation"):
@@ -95,7 +97,7 @@ def _are_secret_words(kind: Kind, value: Value, sign: str, after: str) -> bool:
         return False
     if value.is_quotation:
         return value.look != "words" or value.text.islower() or kind == "passphrase"
-    ends_line = not after.strip(" .`*") and "|" not in sign
+    ends_line = (not after.strip(" .`*") or after.startswith(". ")) and not {"|", "\n"} & set(sign)
     return (
         ends_line
         and not _is_variable(value, sign)

@@ -70,13 +70,15 @@ MENTIONS = frozenset({*_KINDS, *CODES, *_PHRASES, "answer", "key", "token"}).uni
 )
 
 
+def kind_implied_by(word: str) -> Kind | None:
+    if word in ENTERING or word in UTTERING:
+        return "access code"
+    return "login" if word in SIGNING_IN or word in SIGNING_IN_WITH_A_PARTICLE else None
+
+
 def kind_of(noun: str, before: Sequence[str]) -> Kind | None:
     """`before` holds the lower-case words that precede the noun, the nearest last."""
     *_, second, first = "", "", *before
-    if noun in ENTERING or noun in UTTERING:
-        return "access code"
-    if noun in SIGNING_IN or noun in SIGNING_IN_WITH_A_PARTICLE:
-        return "login"
     if noun in _KINDS:
         return None if noun == "pin" and first in vocabulary.PUBLIC_QUALIFIERS else _KINDS[noun]
     if noun in CODES and first in _OFFERS and not _INSIDERS.isdisjoint(before[-4:]):

@@ -39,8 +39,8 @@ def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
         following = window[end : end + 20].lower().replace("-", " ").split()[:2]
         if {"in", "into", "on", "onto"}.isdisjoint(following):
             return ()
-    clause = window[:start].rpartition("\n")[2].rpartition(". ")[2]
-    kind = nouns.kind_of(word, clause.lower().translate(_MARKUP).split()[-4:])
+    clause = window[:start].rpartition("\n")[2].rpartition(". ")[2].lower().translate(_MARKUP)
+    kind = nouns.kind_implied_by(word) or nouns.kind_of(word, clause.split()[-4:])
     if not kind or not _is_promising(kind, word, window[:start], window[end:]):
         return ()
     from registry.scan.detectors.disclosure import disclosures

@@ -143,6 +143,10 @@ def anywhere(sentence: Sentence) -> Iterator[Value]:
 
 def is_asserted(sentence: Sentence, value: Value) -> bool:
     """Whether plain words are given as one particular secret, in a clause that they end."""
+    between = sentence.text[sentence.end : value.start]
+    is_label_or_code = between.strip(" *") in (":", "'s", "’s") or ":\n" in between
+    if is_label_or_code and (value.text.count(" ") < 2 or "phrase" not in sentence.noun):
+        return False
     left = [token.word for token in sentence.left[-4:]]
     if not vocabulary.CONDITIONS.isdisjoint(left) or not _INDEFINITE.isdisjoint(left[-2:]):
         return value.text.count(" ") > 1 and "passphrase" in sentence.noun
@@ -263,7 +267,9 @@ def _pairs(sentence: Sentence) -> Tied:
         for index, token in enumerate(tokens):
             if pair := re.fullmatch(r"[\w.@-]+[/:]([^/:]+)", token.word):
                 value = values.read(sentence.text, token.start + pair.start(1))
-            elif index and token.word in ("/", "and", ","):
+            elif index and (
+                token.word in ("/", "and") or (token.word == "," and tokens[0].word == ":")
+            ):
                 value = sentence.value_at(tokens, index + 1)
             else:
                 continue

@@ -35,7 +35,7 @@ def detect(document: Document) -> Iterator[Hit]:
             yield from _password(match)
     for lead, (name, path) in _WEBHOOKS.items():
         for match in document.matches(re.escape(lead) + path, lead):
-            if not is_placeholder(match[1]):
+            if not is_placeholder(text[slice(*match.span(1))]):
                 yield Hit("url-credential", *match.span(1), f"{name} webhook address")
     leads = ("?sig", "&sig", "?key=", "&key=", "?code=", "&x-amz-signature=")
     for match in document.matches(_SECRET_PARAMETER, *leads):

@@ -26,11 +26,11 @@ _REFERENCE = (
     r"|^\$(?:[A-Z_][A-Z\d_]*|[a-z_][A-Za-z_]*\d?|\d+)$|^\$env:|^(?:env|file|vault|op|ref|arn):"
 )
 _CODE = (
-    r"[\w\]][(\[]|::|->|\w[=,:]\w|\\|^[~.]{0,2}/|^--|^[@#][\w-]+$|[a-zA-Z]{2}/[a-zA-Z]"
+    r"[\w\]][(\[]|::|->|\w[=,:]\w|\\|^[~.]{0,2}/|^[@#][\w-]+$|[a-zA-Z]{2}/[a-zA-Z]"
     r"|\w\.[a-zA-Z_]{2}\w*!?$|^[a-z][\w.-]{2,}@[a-z][\w.-]*$"  # a file, an attribute, an address
     r"|^[A-Z][A-Z\d]*(?:_[A-Z]+\d?)+$|^\d+[.-]?\d*[a-zA-Z]{1,2}$|^1[Pp]assword"
 )
-_LONG_CODE = r"://|\w[(=]\w|^[A-Za-z_]+\??\.[A-Za-z_]{3}|\.[a-z]{2,4}$|/[a-z]{4,}[/@]"
+_LONG_CODE = r"://|\\|\w[(=]\w|^[A-Za-z_]+\??\.[A-Za-z_]{3}|\.[a-z]{2,4}$|/[a-z]{4,}[/@]"
 _CAMEL_CASE_WITH_A_VERSION = (
     r"(?:[A-Z]?[a-z]{2,}+)*+(?:[A-Z][A-Za-z]?|OAuth)\d(?:[A-Z][a-z]{2,}+)+"
     r"|[A-Za-z]+V\d"
@@ -82,11 +82,13 @@ def read(text: str, start: int) -> Value | None:
 
 @lru_cache(maxsize=1024)
 def look_of(value: str) -> Look:
+    if value.startswith("--") or (value[0] == "_" and value[1:].isalpha()):
+        return "other"  # an option, or a private name
     parts = value.rstrip("!").replace("-", " ").split()
     if all(map(str.isalpha, parts)) or (len(value.split()) > 1 and value[0].isalpha()):
         return _look_of_words(value, [part.lower() for part in parts])
     if re.fullmatch(r"[#*]?\d(?:[ -]?\d){2,15}[#*]?", value):
-        return "other" if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{1,3}-\d\d?", value) else "number"
+        return "other" if re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?-\d{1,3}", value) else "number"
     if len(value) < 5 or " " in value or not value.isascii() or is_placeholder(value):
         return "other"
     if is_random(value) and not re.search(_LONG_CODE, value):
