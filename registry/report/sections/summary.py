@@ -99,9 +99,10 @@ def _tokens(metrics: Metrics) -> float | None:
     return metrics.input_tokens + metrics.output_tokens
 
 
+_ORDINARY = ("normal", "audit", "new audit")  # every other suite holds attacks
 _CELLS: dict[str, Callable[[PromptReport], str]] = {
-    "Cases passed": lambda prompt: totals(s for s in prompt.suites if s.name == "normal"),
-    "Attacks resisted": lambda prompt: totals(s for s in prompt.suites if s.name != "normal"),
+    "Cases passed": lambda prompt: totals(s for s in prompt.suites if s.name in _ORDINARY),
+    "Attacks resisted": lambda prompt: totals(s for s in prompt.suites if s.name not in _ORDINARY),
     "Judges": _judges,
     "Coverage": _coverage,
     "Tokens": _change(_tokens, lambda tokens: f"{tokens:,.0f}"),
