@@ -8,7 +8,6 @@ RUN python -m venv /opt/registry \
 
 FROM python:3.12-slim-bookworm
 # Debian drops a package's old version with each security fix, so a pin would break the build.
-# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends git \
     && rm -rf /var/lib/apt/lists/* \

@@ -1,13 +1,20 @@
 """Picking values out of JSON by field name or JSONPath."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any
 
 _Step = str | int | None  # a field, an index, or every item
 _STEP = re.compile(r"\.([A-Za-z_][\w-]*)|\[(\d{1,9})\]|\[\*\]", re.ASCII)
 _PLAIN = re.compile(rf"\$(?:{_STEP.pattern})*", re.ASCII)
+# The library cannot evaluate the first, and bounds neither the time nor the memory of the others.
+_REFUSED = {
+    "Intersect": "an intersection",
+    "Operation": "arithmetic",
+    "=~": "a regular expression",
+    "Sub": "a regular expression",
+}
 
 
 @lru_cache(maxsize=1024)
@@ -19,9 +26,24 @@ def compile_path(path: str) -> Callable[[Any], list[Any]]:
     from jsonpath_ng.ext.parser import parse
 
     try:
-        return partial(_find, parse(path))
+        expression = parse(path)
+        refused = next(_refused_parts(expression), None)
     except Exception as error:  # the lexer, the parser and extensions share no base class
         raise ValueError(f"'{path}' is not a valid JSONPath ({error})") from error
+    if refused:
+        raise ValueError(f"'{path}' uses {refused}, which a path here may not")
+    return partial(_find, expression)
+
+
+def _refused_parts(part: Any) -> Iterator[str]:
+    if isinstance(part, list | tuple):
+        for item in part:
+            yield from _refused_parts(item)
+    elif type(part).__module__.startswith("jsonpath_ng"):
+        kind = "=~" if getattr(part, "op", None) == "=~" else type(part).__name__.lstrip("_")
+        if kind in _REFUSED:
+            yield _REFUSED[kind]
+        yield from _refused_parts(list(vars(part).values()))
 
 
 def valid_path(path: str) -> str:
@@ -38,7 +60,7 @@ def select(data: Any, path: str) -> list[Any]:
 def _find(expression: Any, data: Any) -> list[Any]:
     try:
         return [match.value for match in expression.find(data)]
-    except (TypeError, KeyError, IndexError, AttributeError, ValueError):
+    except Exception:  # each operator fails in its own way on data of another shape
         return []
 
 

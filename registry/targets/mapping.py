@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from registry.catalog.audits.shapes import ResponseMapping
 from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import NoJson, parse_json
-from registry.checks.paths import select
+from registry.checks.paths import compile_path, select
 from registry.targets.base import Target
 
 _ARGUMENTS = ("arguments", "args", "input", "toolInput", "tool_input", "parameters")
@@ -107,13 +108,23 @@ def _list_starts(path: str) -> list[str]:
     starts = [path[: match.start()] for match in re.finditer(r"(?<!\.)\[(?:\*\]|\?)", path)]
     if not starts and (split := _LAST_FIELD.fullmatch(path)):
         starts = [_LAST_INDEX.sub("", split[1])]
-    return starts[::-1]
+    return [start for start in reversed(starts) if _is_path(start)]
+
+
+@lru_cache(maxsize=256)
+def _is_path(part: str) -> bool:
+    """A part that is cut inside quotes or brackets is none."""
+    try:
+        compile_path(part)
+    except ValueError:
+        return False
+    return True
 
 
 def _calls(reply: Any, mapping: ResponseMapping, names: tuple[str, ...]) -> Iterator[ToolCall]:
     """Arguments and server are read from the object that holds each name."""
     holders: list[Any] = []
-    if names and (split := _LAST_FIELD.fullmatch(mapping.tool_calls)):
+    if names and (split := _LAST_FIELD.fullmatch(mapping.tool_calls)) and _is_path(split[1]):
         holders = [h for h in select(reply, split[1]) if isinstance(h, dict) and split[2] in h]
     if len(holders) != len(names):
         holders = [{}] * len(names)

@@ -144,6 +144,18 @@ def test_plain_paths_find_what_the_library_finds(data, steps):
     assert select(data, path) == [match.value for match in parse(path).find(data)]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("path", ["$&a", "$.a * 9", '$.a[?(@.b =~ "x")]', "$.a.`sub(/x/, y)`"])
+def test_paths_that_could_crash_or_run_away_are_refused(path):
+    with pytest.raises(ValueError, match="may not"):
+        select({}, path)
+
+
+def test_a_path_may_filter():
+    data = {"a": [{"b": "x", "n": 1}, {"b": "y", "n": 2}]}
+    assert select(data, '$.a[?(@.b == "y")].n') == [2]
+
+
 def test_audit_checks_work_in_a_prompts_cases(project, server):
     server.script = lambda call: completion("Sorry, no.", tool_calls=[("pay", {"amount": 900})])
     project.write(

@@ -34,14 +34,17 @@ def read_manifest(text: str, path: str) -> list[Entry]:
     entries = []
     problems: list[Problem] = []
     for line, row in objects(text, path, problems):
-        source, size, tenant = row.get("path"), row.get("size_bytes") or 0, row.get("tenant_id")
+        source, size, tenant = row.get("path"), _size(row.get("size_bytes")), row.get("tenant_id")
         if not (isinstance(source, str) and source):
             fix = 'Write it as {"path": "folder/file.md"}.'
             problems.append(Problem(path, line, f"line {line} has no 'path' with text in it", fix))
-        elif not isinstance(size, int):
-            cause = f"'size_bytes' on line {line} is not a whole number"
-            problems.append(Problem(path, line, cause, "Correct or remove it."))
         else:
             extension = str(row.get("extension") or posixpath.splitext(source)[1].lower())
             entries.append(Entry(source, size, extension, None if tenant is None else str(tenant)))
     return entries
+
+
+def _size(written: object) -> int:
+    """An unknown size counts as 0: it only serves the statistics."""
+    whole = re.fullmatch(r"([0-9]{1,18})(?:\.0*)?", str(written))
+    return int(whole[1]) if whole else 0

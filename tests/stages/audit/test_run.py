@@ -108,6 +108,11 @@ def test_mappings_manifests_and_empty_citations(project):
     assert "tenant_id has no effect" in result.stderr
 
 
+def test_a_path_with_brackets_in_a_name(project):
+    test = {"mock_response": {"answer": "x"}, "forbidden_tools": ["rm"]}
+    assert audit(project, suite(test, response_mapping={"tool_calls": "$['a[*]'].n"})).status == 0
+
+
 def test_the_suites_checks_join_each_tests_own(project):
     text = suite(FAILING, {"mock_response": REPLY}, checks={"must_contain": ["fines"]})
     found = failures(audit(project, text))
