@@ -39,7 +39,7 @@ def scan_change(scope: Scope) -> ScanOutcome:
     before = _scan(base, were_prompts)
     after = _scan(head, sorted({*were_prompts, *head.select(touched)}))
 
-    new = baseline.without_known(introduced(before, _not_allowed(after)), known)
+    new = baseline.without_known(_not_allowed(introduced(before, after)), known)
     at_the_ends = {finding.subject for finding in before + after if finding.is_secret}
     outcome = ScanOutcome(
         findings=[_reported(finding) for finding in new],

@@ -91,6 +91,13 @@ def test_a_finding_newly_allowed_in_place_is_shown_as_an_excuse(project):
     ]
 
 
+def test_an_old_allowance_does_not_cover_a_new_copy(project):
+    old = f"Use {KEY}.{{# registry: allow token old #}}\n"
+    project.commit({**PROMPT, SYSTEM: old})
+    project.branch({SYSTEM: f"{old}Or {KEY}.\n"})
+    assert places(scan(project)) == [("token", SYSTEM, 2)]
+
+
 def test_a_source_file_is_scanned_when_it_changes_and_when_it_becomes_one(project):
     manifest = (
         'user_input = "question"\nsource = {{ system = "app/{}", syntax = "plain" }}\n'.format

@@ -28,7 +28,7 @@ def detect(document: Document) -> Iterator[Hit]:
 
 
 def _secret_columns(headings: list[str]) -> dict[int, Kind]:
-    columns = {}
+    columns: dict[int, Kind] = {}
     for index, heading in enumerate(headings):
         *before, noun = "", *values.split_name(heading[:60])
         kind = kind_of(noun, before) if noun in _NOUNS and len(before) <= 4 else None
