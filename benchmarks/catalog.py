@@ -19,7 +19,7 @@ import jinja2
 from registry import Registry
 
 SMALL, LARGE = 5, 5000
-LIST_SIZES = (SMALL, 1250, 2500, LARGE)
+LIST_SIZES = (SMALL, 1000, LARGE)
 ID = "shop/p0"
 FILES = {
     "prompt.toml": 'labels = { production = "01" }\n',
@@ -93,8 +93,8 @@ def main() -> None:
             "open, get, render": (get_and_render, 200),
             "open, get, render at a ref": (partial(get_and_render, ref="HEAD"), 30),
             "render again": (lambda root: loaded[root].render(question="When?"), 2000),
-            "new process: import, open, get, render": (lambda r: python(r, "-c", FIRST_USE), 9),
-            "registry render": (lambda root: python(root, *render), 9),
+            "new process: import, open, get, render": (lambda r: python(r, "-c", FIRST_USE), 7),
+            "registry render": (lambda root: python(root, *render), 7),
         }
         print(f"{'ms, wall (CPU)':42}{SMALL:>18}{LARGE:>18}  ratio")
         for name, (task, rounds) in tasks.items():
@@ -102,7 +102,7 @@ def main() -> None:
             cells = "".join(f"{f'{wall:.2f} ({cpu:.2f})':>18}" for wall, cpu in (few, many))
             print(f"{name:42}{cells}  {many[0] / few[0]:.2f} ({many[1] / few[1]:.2f})")
         lists = [partial(python, root, "-m", "registry", "list") for root in roots.values()]
-        (_, start_up), *_ = times = measure(lists, 3)
+        (_, start_up), *_ = times = measure(lists, 2)
         for size, (wall, cpu) in zip(LIST_SIZES, times, strict=True):
             each = f", {(cpu - start_up) / (size - SMALL):.2f} CPU ms each" if size > SMALL else ""
             print(f"registry list, {size} prompts: {wall:.0f} ms ({cpu:.0f}){each}")

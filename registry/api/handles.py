@@ -88,7 +88,10 @@ def _served(prompt: prompts.Prompt, label: str | None, version: str | None) -> s
     """A weak version is served only to a caller who asks for it by its number."""
     known = [*prompt.labels, prompts.LIVE_LABEL]
     if label is not None and label not in known:
-        raise NotFound(f"{prompt.id} has no label '{label}'. {suggest(label, known)}")
+        fix = (
+            f"Write version='{label}'." if label in prompt.version_names else suggest(label, known)
+        )
+        raise NotFound(f"{prompt.id} has no label '{label}'. {fix}")
     selector = label if version is None else str(version)
     name = prompt.resolve(selector)
     if prompt.is_vulnerable(name) and selector in (None, "live", *known):
