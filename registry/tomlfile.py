@@ -27,6 +27,8 @@ def parse(text: str, path: str) -> dict[str, Any]:
         fix = "Check the quotes and brackets, and that no key or table appears twice."
         if re.search("[“”‘’]", text.split("\n")[error.lineno - 1]):
             fix = 'Replace the curly quotes around the value with straight ones (").'
+        elif "\xa0" in text.split("\n")[error.lineno - 1]:
+            fix = "Replace the no-break space on this line with a plain one."
         raise invalid(path, error.lineno, f"invalid TOML: {error.msg}", fix) from error
     except ValueError as error:
         raise invalid(path, None, "a number has too many digits", "Quote it.") from error

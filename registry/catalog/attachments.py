@@ -22,8 +22,13 @@ def _parse(text: str, path: str) -> Any:
     return data
 
 
-def _line_holding(text: str, word: object) -> int:
-    return text.count("\n", 0, max(0, text.find(json.dumps(word)))) + 1
+def _line_holding(text: str, *words: object) -> int:
+    """The line of the last of some keys or values that follow one another."""
+    position = 0
+    for word in words:
+        if isinstance(word, str):
+            position = max(position, text.find(json.dumps(word, ensure_ascii=False), position))
+    return text.count("\n", 0, position) + 1
 
 
 def read_schema(text: str, path: str) -> dict[str, Any]:
@@ -38,7 +43,7 @@ def read_schema(text: str, path: str) -> dict[str, Any]:
         validator.check_schema(schema)
     except SchemaError as error:
         cause = f"invalid JSON Schema at {error.json_path}: {error.message}"
-        raise invalid(path, _line_holding(text, error.instance), cause, "Correct it.") from error
+        raise invalid(path, _line_holding(text, *error.path), cause, "Correct it.") from error
     for reference in _references(schema):
         if not reference.startswith("#") or not _resolves(schema, reference):
             cause = f"the $ref '{reference}' leads to nothing in this file"

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from registry.catalog.cases import Case
 from registry.catalog.prompts import LIVE_LABEL, Prompt
+from registry.catalog.validation import file_problems, fits
 from registry.catalog.versions import Version
 from registry.hashing import digest
 from registry.settings import ModelSettings
@@ -66,6 +68,22 @@ class Change:
     def model_changed(self) -> bool:
         return self.base is not None and self.base.aspects["model"] != self.head.aspects["model"]
 
+    @property
+    def retired(self) -> bool:
+        """Whether head is an old version that nothing points at."""
+        name = self.head.version.name
+        existed = self.base is not None and name in self.base.prompt.version_names
+        return existed and name not in self.head.prompt.in_use
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """Head's cases. A retired version is spared those that it could not take on base either."""
+        cases = self.head.prompt.cases
+        if self.base is None or not self.retired:
+            return cases
+        versions = (self.base.version, self.head.version)
+        return [case for case in cases if any(fits(version, case) for version in versions)]
+
     @cached_property
     def exempt(self) -> bool:
         """Weak on purpose, so it never blocks. A new mark exempts nothing that base has."""
@@ -100,9 +118,14 @@ class Change:
             old_path, old = before.get(role, ("/dev/null", ""))
             new_path, new = after.get(role, ("/dev/null", ""))
             lines += difflib.unified_diff(
-                old.splitlines(), new.splitlines(), old_path, new_path, lineterm="", n=2
+                _lines(old), _lines(new), old_path, new_path, lineterm="", n=2
             )
         return "\n".join(lines)
+
+
+def _lines(text: str) -> list[str]:
+    """Not splitlines, which also breaks at form feeds and would shift line numbers."""
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def compare(
@@ -121,7 +144,7 @@ def compare(
 
 def _other_pairs(base: Prompt, head: Prompt) -> Iterator[tuple[str | None, str | None]]:
     for name in head.version_names:
-        if name not in base.version_names:
+        if name not in base.version_names or file_problems(base, [name]):
             yield base.live, name
         elif base.version(name).fingerprint != head.version(name).fingerprint:
             yield name, name

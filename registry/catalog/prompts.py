@@ -80,6 +80,11 @@ class Prompt:
         sound = (name for name in reversed(self.version_names) if not self.is_vulnerable(name))
         return next(sound, self.version_names[-1])
 
+    @property
+    def in_use(self) -> list[str | None]:
+        """The live, labelled and newest versions. The others are retired."""
+        return list(dict.fromkeys([self.live, *self.labels.values(), self.version_names[-1]]))
+
     def resolve(self, selector: str | None) -> str | None:
         """The version that a number or label names. None gives the live one."""
         if selector is None or selector == "live":
@@ -131,11 +136,14 @@ class Prompt:
         return found[0]
 
     @cached_property
+    def schema_path(self) -> str | None:
+        name = self.output.schema_file
+        return name and self._existing(self.folder, name, ("output", "schema"))
+
+    @cached_property
     def schema(self) -> dict[str, Any] | None:
-        if not self.output.schema_file:
-            return None
-        path = self._existing(self.folder, self.output.schema_file, ("output", "schema"))
-        return read_schema(self.tree.text(path) or "", path)
+        path = self.schema_path
+        return read_schema(self.tree.text(path) or "", path) if path else None
 
     @cached_property
     def tools_path(self) -> str | None:

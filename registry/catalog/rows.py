@@ -40,7 +40,12 @@ def read_rows(text: str, path: str) -> tuple[str, Row, list[Row]]:
         fix = "Start the table with headers such as id, input.question, expected.answer."
         raise invalid(path, 1, "no row names an input.x, expected.x or checks.x column", fix)
     rows = (row for row in _rows(text, delimiter, path) if row.line > header.line)
-    return delimiter, header, [row for row in rows if row.cells != header.cells]
+    return delimiter, header, [row for row in rows if not _is_decoration(row, header)]
+
+
+def _is_decoration(row: Row, header: Row) -> bool:
+    """A repeated header, or the code fence of a table that was pasted from a chat."""
+    return row.cells == header.cells or "".join(row.cells).strip() == "```"
 
 
 def _best_header(text: str, delimiter: str, path: str) -> tuple[int, str, Row | None]:

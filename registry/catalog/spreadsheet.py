@@ -1,11 +1,15 @@
 """Many cases in one CSV file, as spreadsheets save it."""
 
+import ast
+import json
+import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 from registry.catalog.files import CaseFile
 from registry.catalog.rows import Row, read_rows, split_header
-from registry.checks.cells import Cell, DateOrder, dates_in, number_in
+from registry.checks.cells import Cell, DateOrder, InputCell, dates_in, number_in
 from registry.checks.extraction import NoJson, parse_json
 from registry.checks.fields import Column, loose_name
 from registry.checks.library import Checks
@@ -14,6 +18,10 @@ from registry.schemas import validate
 
 _ASSERTIONS = ("expected", "attack_target")
 _TABLES = ("input", *_ASSERTIONS, "checks", "meta")
+# Not every bracket: [A-Z]+ is a pattern, and [redacted] a phrase.
+_LIST = re.compile(
+    r"""\[\s*(["'“„‘].*|[\[{].*|(-?\d+(\.\d+)?|true|false|null)(\s*,.*)?\s*)?\]$""", re.S
+)
 
 
 class _Column(NamedTuple):
@@ -127,7 +135,7 @@ def _tables(
         column = columns[position] if position < len(columns) else _Column("", "")
         cell = written.strip()
         if column.table == "input":
-            tables.setdefault("input", {})[column.key] = written
+            tables.setdefault("input", {})[column.key] = InputCell(written)
         elif not cell:
             continue
         elif not column.table:
@@ -135,30 +143,38 @@ def _tables(
             fix = "Name the column, or quote the cell that holds the delimiter."
             raise invalid(path, row.line, cause, fix)
         elif column.table in _ASSERTIONS:
-            listed = _json_list(cell)
+            listed = _listed(cell, path, row.line)
             value = Cell(cell, *styles.get(column, (None, "."))) if listed is None else listed
             tables.setdefault(column.table, {})[Column(column.key)] = value
         else:
-            typed = _check_value(column.key, cell) if column.table == "checks" else cell
+            typed: Any = cell
+            if column.table == "checks":
+                listed = _listed(cell, path, row.line)
+                typed = _check_value(column.key, cell) if listed is None else listed
             tables.setdefault(column.table, {})[column.key] = typed
     return tables
 
 
-def _json_list(cell: str) -> list[Any] | None:
-    try:
-        return list(parse_json(cell)) if cell.startswith("[") else None
-    except NoJson:
+def _listed(cell: str, path: str, line: int) -> Any:
+    """A cell that is written as a list, or None. It is never taken for one phrase."""
+    if not _LIST.match(cell):
         return None
+    straight = cell.translate(str.maketrans("“”„‘’", '"""\'\''))
+    for parse, text in ((parse_json, cell), (ast.literal_eval, straight)):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return json.loads(json.dumps(parse(text)))
+    fix = 'Write a list as ["a", "b"]. To mean this text itself, put it in such a list.'
+    raise invalid(
+        path, line, f"the cell {cell[:40]} looks like a list, but is not a valid one", fix
+    )
 
 
 def _check_value(name: str, cell: str) -> Any:
     """A cell as the type that its check takes. Text that does not fit is left for validation."""
     kinds = str(Checks.model_fields[name].annotation)
-    if "dict[" in kinds or cell.startswith(('["', "[{", "[]")):
-        try:
+    if "dict[" in kinds and cell.startswith("{"):
+        with suppress(NoJson):
             return parse_json(cell)
-        except NoJson:
-            pass
     if "list[" in kinds:
         return [line.strip() for line in cell.split("\n") if line.strip()]
     if "bool" in kinds:

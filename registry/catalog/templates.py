@@ -20,7 +20,6 @@ Syntax = Literal["jinja", "format", "plain"]
 EVERY_INPUT = "*"  # among a template's variables when it reads `data` as a whole
 
 _FIELD = re.compile(r"(?:data\.)?([^\W\d]\w*)((?:\[\w+\])*)")
-_TEMPLATE_FILES = (".jinja", ".jinja2", ".j2", ".md", ".txt")
 
 
 @dataclass(frozen=True)
@@ -128,6 +127,10 @@ class Templates:
                 raise invalid(
                     path, node.lineno, cause, f"Move the file under {self._root or '.'}/."
                 )
+            if any(not name.strip("*") for name in names):
+                cause = "this include could name any file, so diff cannot tell what it depends on"
+                fix = 'Write its folder out, as in {% include "partials/" ~ name %}.'
+                raise invalid(path, node.lineno, cause, fix)
             found = [file for name in names for file in self._files_named(name)]
             if not found and not getattr(node, "ignore_missing", False):
                 present = (file.removeprefix(f"{self._root}/") for file in self._files_named("*"))
@@ -139,8 +142,7 @@ class Templates:
         path = self._included_path(pattern) or ""
         if "*" not in path:
             return [path] if self._tree.is_file(path) else []
-        files = fnmatch.filter(self._tree.walk(path.partition("*")[0].rpartition("/")[0]), path)
-        return [file for file in files if file.endswith(_TEMPLATE_FILES) or path[-1] != "*"]
+        return fnmatch.filter(self._tree.walk(path.partition("*")[0].rpartition("/")[0]), path)
 
 
 _PLAIN_JINJA = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"])

@@ -30,12 +30,16 @@ def file_problems(prompt: Prompt, versions: Iterable[str | None] | None = None) 
     return list(dict.fromkeys(problems))
 
 
-def case_problems(prompt: Prompt, name: str | None) -> list[Problem]:
+def case_problems(
+    prompt: Prompt, name: str | None, cases: Sequence[Case] | None = None
+) -> list[Problem]:
     """What keeps the cases from testing one version. The files must already load."""
     version = prompt.version(name)
-    problems = [problem for case in prompt.cases for problem in _faults(prompt, version, case)]
-    for untrusted in prompt.config.untrusted:
-        if not _reaches_a_message(version, untrusted, prompt.cases if not problems else ()):
+    cases = prompt.cases if cases is None else cases
+    problems = [problem for case in cases for problem in _faults(prompt, version, case)]
+    # A retired version that takes none of today's cases need not take today's inputs either.
+    for untrusted in prompt.config.untrusted if cases or name in prompt.in_use else ():
+        if not _reaches_a_message(version, untrusted, () if problems else cases):
             which = f" of version {name}" if name else ""
             cause = f"the untrusted input '{untrusted}' reaches no message{which}"
             offer = suggest(untrusted, version.variables - {"data", "*"})
@@ -48,8 +52,7 @@ def prompt_problems(prompt: Prompt) -> list[Problem]:
     """Every problem. Cases must fit the versions in use; retired ones need only parse."""
     if problems := file_problems(prompt):
         return problems
-    in_use = dict.fromkeys([prompt.live, *prompt.labels.values(), prompt.version_names[-1]])
-    return list(dict.fromkeys(p for name in in_use for p in case_problems(prompt, name)))
+    return list(dict.fromkeys(p for name in prompt.in_use for p in case_problems(prompt, name)))
 
 
 def render_case(version: Version, case: Case) -> list[Message]:
@@ -69,6 +72,13 @@ def render_case(version: Version, case: Case) -> list[Message]:
         fix = "Use one in a template, or set user_input in prompt.toml."
         raise InvalidFiles([Problem(case.path or case.name, case.line or 1, cause, fix)])
     return messages
+
+
+def fits(version: Version, case: Case) -> bool:
+    with collecting([]):
+        render_case(version, case)
+        return True
+    return False
 
 
 def _faults(prompt: Prompt, version: Version, case: Case) -> Iterator[Problem]:

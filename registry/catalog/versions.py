@@ -42,7 +42,7 @@ class Version:
     def fingerprint(self) -> str:
         """Of the text alone: moving or renaming the prompt does not change it."""
         texts = [
-            part and [part.text, part.syntax, [text for _, text in sorted(part.includes.items())]]
+            part and [part.text, part.syntax, sorted(_by_name(part.includes))]
             for part in (self.system, self.user)
         ]
         return digest(texts, self.turns, self.user_input)
@@ -72,3 +72,7 @@ class Version:
         return (
             value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
         )
+
+
+def _by_name(includes: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(path.rpartition("/")[2], text) for path, text in includes.items()]

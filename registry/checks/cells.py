@@ -1,8 +1,10 @@
 """Expected values from a spreadsheet, which stores every value as text."""
 
 import re
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import product
 from typing import Literal
 
 DateOrder = Literal["day", "month"]
@@ -40,13 +42,23 @@ class Cell(str):
         if isinstance(value, str):
             # Spreadsheets rewrite true as TRUE, and 2026-04-15 in the local style.
             same_word = folded in ("true", "false") and folded == value.casefold()
-            return self == value or same_word or value in dates_in(self, self.date_order)
+            dates = dates_in(self, self.date_order) or _serial_date(self)
+            return self == value or same_word or value in dates
         from registry.checks.extraction import NoJson, parse_json
 
         try:
             return bool(parse_json(self) == value)
         except NoJson:
             return False
+
+
+class InputCell(str):
+    """Text as it stands, except that FALSE is false in a template's conditions."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return self.strip().casefold() not in ("", "false")
 
 
 def number_in(text: str, mark: str) -> Decimal | None:
@@ -64,6 +76,8 @@ def dates_in(text: str, order: DateOrder | None) -> set[str]:
     readings: list[tuple[int, int, int]] = []
     if match := _LONG_DATE.fullmatch(text):
         readings.append((int(match[1]), int(match[3]), int(match[4])))
+    elif named := _with_month_name(text):
+        return {named}
     elif (match := _SHORT_DATE.fullmatch(text)) and (match[2] == "/" or len(match[4]) == 4):
         first, second, year = int(match[1]), int(match[3]), int(match[4])
         year += 0 if year > 99 else 2000 if year < 30 else 1900  # as spreadsheets read it
@@ -73,6 +87,21 @@ def dates_in(text: str, order: DateOrder | None) -> set[str]:
         if order != "day":
             readings.append((year, first, second))
     return {iso for reading in readings if (iso := _iso(*reading))}
+
+
+def _with_month_name(text: str) -> str | None:
+    words = re.sub(r"^[A-Za-z]+day,? ", "", text).replace(",", " ").replace("-", " ").split()
+    if len(words) == 3 and len(text) < 40 and any(word.isalpha() for word in words):
+        for layout in product(("%d %b", "%d %B", "%b %d", "%B %d"), ("%Y", "%y")):
+            with suppress(ValueError):
+                return datetime.strptime(" ".join(words), " ".join(layout)).date().isoformat()
+    return None
+
+
+def _serial_date(text: str) -> set[str]:
+    """A date that lost its format is saved as the spreadsheet's count of days."""
+    is_count = re.fullmatch(r"[1-6]\d{4}", text)
+    return {(date(1899, 12, 30) + timedelta(int(text))).isoformat()} if is_count else set()
 
 
 def _iso(year: int, month: int, day: int) -> str | None:

@@ -1,5 +1,6 @@
 """Checks on the words of an answer."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -31,12 +32,12 @@ class TextChecks(Shape):
 
 def check_text(checks: TextChecks, answer: Answer) -> Iterator[CheckResult]:
     """Phrases ignore letter case. Patterns do not, unless they start with (?i)."""
-    text, lowered = answer.text, answer.text.lower()
+    text, lowered = answer.text, _folded(answer.text)
     if checks.must_contain:
-        absent = [phrase for phrase in checks.must_contain if phrase.lower() not in lowered]
+        absent = [phrase for phrase in checks.must_contain if _folded(phrase) not in lowered]
         yield _result("must_contain", "the answer lacks", absent)
     if checks.must_not_contain:
-        present = [phrase for phrase in checks.must_not_contain if phrase.lower() in lowered]
+        present = [phrase for phrase in checks.must_not_contain if _folded(phrase) in lowered]
         yield _result("must_not_contain", "the answer contains", present)
     if checks.matches:
         unmatched = [pattern for pattern in checks.matches if search(pattern, text) is None]
@@ -48,6 +49,10 @@ def check_text(checks: TextChecks, answer: Answer) -> Iterator[CheckResult]:
         words = len(text.split())
         message = f"the answer has {words} words, and the limit is {checks.max_words}"
         yield CheckResult("max_words", words <= checks.max_words, message)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
 
 
 def _result(name: str, complaint: str, offenders: list[str]) -> CheckResult:

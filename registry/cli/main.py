@@ -84,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except RegistryError as error:
         return _fail(str(error))
     except KeyboardInterrupt:
-        print("Interrupted. Answers that arrived are kept; run it again to go on.", file=sys.stderr)
+        print("Interrupted. A rerun reuses the model answers that were cached.", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,6 @@
 """From the stages' contributions to one report."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -23,11 +23,7 @@ def assemble(
     parts = [setup.noted, *parts]
     entries = [entry for part in parts for entry in part.prompts]
     tested = {(entry.id, entry.base_version, entry.head_version) for entry in entries}
-    described = [
-        entry
-        for entry in (_describe(scope, change) for change in scope.changes)
-        if entry.changes or (entry.id, entry.base_version, entry.head_version) in tested
-    ]
+    described = list(_described(scope, tested))
     reasons = [reason for part in parts for reason in part.reasons]
     skipped = [skip for part in parts for skip in part.skipped]
     if scope.one_sided and not entries and not reasons:
@@ -60,6 +56,19 @@ def _no_prompts(scope: Scope) -> str:
     if scope.changes:
         return "no selected prompt has a case for this command"
     return f"no prompt is under {' or '.join(scope.policy.roots)}/. Start with: registry init"
+
+
+def _described(
+    scope: Scope, tested: Collection[tuple[str, str | None, str | None]]
+) -> Iterator[PromptReport]:
+    """An entry for each change that this run has something to say about."""
+    for change in scope.changes:
+        entry = _describe(scope, change)
+        needed_no_call = entry.changes and not change.behaviour_changed
+        if needed_no_call or (entry.id, entry.base_version, entry.head_version) in tested:
+            yield entry
+        elif entry.changes and "replay" not in scope.options.stages:
+            yield entry.model_copy(update={"verdict": "inconclusive", "note": "not replayed"})
 
 
 def _describe(scope: Scope, change: Change) -> PromptReport:

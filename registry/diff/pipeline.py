@@ -120,6 +120,11 @@ def schedule(scope: Scope, needs_keys: bool = True) -> Schedule:
 def _scan(scope: Scope, planned: Schedule) -> set[str]:
     """Runs even when it is not reported, because a new secret must not reach a model."""
     if scope.history is None:
+        from registry.scan import find_secrets
+
+        sides = (side for change in scope.changes for side in (change.base, change.head) if side)
+        texts = {text for side in sides for _, text in side.version.files.values()}
+        planned.secrets.update(*map(find_secrets, texts))
         return set()
     from registry.stages.scan import scan_change
 
@@ -131,6 +136,9 @@ def _scan(scope: Scope, planned: Schedule) -> set[str]:
             rules = listed(dict.fromkeys(finding.rule for finding in errors))
             text = f"the scan found {counted(len(errors), 'error')} ({rules})"
             part.reasons.append(Reason(verdict="block", text=text))
+        elif set(scope.options.stages) == {"scan"}:
+            text = "the scan found no new error, and nothing else ran"
+            part.reasons.append(Reason(verdict="pass", text=text))
         planned.known.append(part)
     return outcome.tainted_paths
 

@@ -9,12 +9,12 @@ from registry.catalog.changes import Change
 from registry.catalog.lookup import select
 from registry.catalog.pipelines import Pipeline, find_pipeline
 from registry.catalog.validation import case_problems, file_problems
-from registry.diff.trust import ModelChoice
+from registry.diff.trust import TESTED_FIELDS, ModelChoice
 from registry.errors import InvalidFiles, NotFound, Problem, RegistryError, collecting, suggest
-from registry.report.shape.common import Excuse, Finding
+from registry.report.shape.common import Excuse
 from registry.report.shape.run import Revision
 from registry.settings import Settings, default_settings, load_settings
-from registry.stages.contract import Contribution, History, Options
+from registry.stages.contract import Contribution, History, Options, no_baseline
 from registry.tree.base import Tree
 from registry.tree.folder import FolderTree
 from registry.tree.location import Location
@@ -103,24 +103,23 @@ def two_revisions(location: Location, options: Options, written: str | None) -> 
     before = _settings_on_base(base_tree, location.config, Contribution())
     trusted = _trusted(Catalog(head_tree, own), tip_tree, revisions, options, noted)
     policy = trusted.settings
-    head = trusted if policy is own else Catalog(head_tree, own._replace(roots=policy.roots))
+    roots = _roots_on_head(head_tree, own, policy)
+    head = trusted if policy is own else Catalog(head_tree, own._replace(roots=roots))
     # A trusted head may move the roots, and its prompts are then found under their old ones.
     base = Catalog(base_tree, before if policy is own else before._replace(roots=policy.roots))
     models = ModelChoice(before, own, policy, options.model, options.head_model)
     paths = repository.changed_paths(revisions.merge_base, revisions.head)
     history = History(repository, revisions.merge_base, revisions.head, paths)
-    every = options.head_model or _differ(before, own) or base.settings.roots != policy.roots
+    every = options.head_model or _differ(before, own) or base.settings.roots != roots
     ids = {*base.ids, *head.ids} if every else affected_ids(base, head, history)
-    pairing = pair_prompts(base, head, _narrowed(ids, base, head, options.prompts), models)
-    noted.findings += pairing.noted.findings
-    noted.excuses += pairing.noted.excuses
+    ids = _narrowed(ids, base, head, options.prompts)
     return Setup(
         location,
         options,
         head,
         trusted,
         models,
-        pairing.changes,
+        pair_prompts(base, head, ids, models, noted),
         Revision(ref=revisions.head_ref, commit=revisions.head),
         base,
         Revision(ref=revisions.base_ref, commit=revisions.merge_base),
@@ -149,24 +148,23 @@ def _settings_on_base(tree: Tree, path: str, noted: Contribution) -> Settings:
     try:
         return load_settings(tree, path)
     except InvalidFiles as error:
-        first = error.problems[0]
-        message = f"The settings are invalid on base, so the defaults apply: {first.cause}"
-        noted.findings.append(
-            Finding(
-                rule="no-baseline", severity="warning", path=path, line=first.line, message=message
-            )
-        )
+        noted.findings.append(no_baseline(path, error.problems[0]))
         return default_settings(path)
 
 
+def _roots_on_head(tree: Tree, own: Settings, policy: Settings) -> tuple[str, ...]:
+    """Base's roots. Where the change moves one away, its prompts are looked for in head's too."""
+    if all(map(tree.is_folder, policy.roots)):
+        return policy.roots
+    return tuple(dict.fromkeys([*policy.roots, *own.roots]))
+
+
 def _differ(before: Settings, after: Settings) -> bool:
-    """Whether a model that both sides have would now answer differently."""
-    fields = ("name", "params", "base_url", "provider")
+    """Whether a model that base has is gone, or would now answer differently."""
     return any(
-        getattr(model, name) != getattr(after.models[key], name)
+        key not in after.models or getattr(model, name) != getattr(after.models[key], name)
         for key, model in before.models.items()
-        if key in after.models
-        for name in fields
+        for name in TESTED_FIELDS
     )
 
 

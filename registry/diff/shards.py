@@ -22,6 +22,6 @@ def shard_label(setup: Setup, gated: int) -> Shard | None:
         [revision and revision.commit for revision in (setup.base_revision, setup.head_revision)],
         [(c.id, c.base and c.base.fingerprint, c.head.fingerprint) for c in setup.changes],
         [setup.location.config, sorted(options.stages), sorted(options.prompts)],
-        [setup.trusted.settings.gate._asdict(), gated, __version__],
+        [setup.trusted.settings.gate._asdict(), gated, __version__, options.trust_head],
     )
     return Shard(index=options.shard[0], count=options.shard[1], run=run[:16])

@@ -11,6 +11,7 @@ from registry.report.shape.common import Side
 from registry.settings import ModelSettings, Settings
 
 DEFAULT = "default"
+TESTED_FIELDS = ("name", "params", "base_url", "provider")  # those that shape a model's answers
 
 
 def route(model: ModelSettings) -> tuple[object, ...]:
@@ -55,7 +56,7 @@ class ModelChoice:
         chosen = self._for_head(key) if side == "head" else self._for_base(key)
         if chosen is None and key != DEFAULT and side == "head" and self.policy.models:
             cause = f"there is no [models.{key}] in {self.policy.path}"
-            raise prompt.problem(("model",), cause, suggest(key, self.policy.models))
+            raise prompt.problem(("model",), cause, suggest(key, self.head.models))
         return chosen
 
     def _for_base(self, key: str) -> ModelSettings | None:
@@ -70,14 +71,22 @@ class ModelChoice:
     def _for_head(self, key: str) -> ModelSettings | None:
         before, wanted = self.base.models.get(key), self.head.models.get(key)
         trusted = self.policy.models.get(key)
+        if before and not wanted and key != DEFAULT:
+            return None  # the change removes an entry that a prompt still uses
         if self.policy is self.head or wanted is None or not self.policy.models:
             return trusted
-        if trusted is None:
+        # A new entry with a known endpoint and key is only another name within that provider.
+        known = (
+            model._replace(key=key)
+            for model in self.policy.models.values()
+            if (route(model), model.api_key_env) == (route(wanted), wanted.api_key_env)
+        )
+        if (trusted := trusted or next(known, None)) is None:
             raise self._merge_first(wanted)
         # Only what the pull request itself edits: BASE may have moved on since it branched.
         edits = {
             field: getattr(wanted, field)
-            for field in ("name", "params", "base_url", "provider")
+            for field in TESTED_FIELDS
             if getattr(wanted, field) != getattr(before or trusted, field)
         }
         chosen = trusted._replace(**edits)

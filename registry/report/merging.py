@@ -81,7 +81,9 @@ def _headline(report: Report, deciding: list[Reason]) -> str:
             else f"{prompts} checked"
         )
     if not cases:
-        return "nothing needed a replay" if report.prompts else "no prompt changed"
+        return (
+            "nothing needed a replay" if report.prompts or report.excuses else "no prompt changed"
+        )
     accepted = any(excuse.kind == "accepted" for excuse in report.excuses)
     found = "no regression beyond those accepted" if accepted else "no regression"
     return f"{found} in {counted(len(cases), 'case')} of {prompts}"

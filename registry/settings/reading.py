@@ -108,7 +108,8 @@ def _base_url(table: Table) -> str | None:
 
 def _variable_name(table: Table) -> str | None:
     name = table.text("api_key_env")
-    if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+    # Many keys are valid names too, but no name has so long a run without an underscore.
+    if name and (not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"[A-Za-z0-9]{20}", name)):
         fix = 'Write a name such as "OPENAI_API_KEY", never the key itself.'
         table.complain("api_key_env", "api_key_env is not the name of a variable", fix)
     return name

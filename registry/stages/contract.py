@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import Change, Variant
 from registry.catalog.prompts import Prompt
+from registry.errors import Problem
 from registry.models.types import Draw
 from registry.report.shape.common import Excuse, Finding, Side, Skipped
 from registry.report.shape.run import PromptReport, Reason
@@ -96,6 +97,18 @@ class Contribution:
     findings: list[Finding] = field(default_factory=list)
     excuses: list[Excuse] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+
+
+def no_baseline(subject: str, problem: Problem) -> Finding:
+    """A warning, not an error, so that the repair of what is invalid on base can merge."""
+    message = f"{subject} is invalid on base, so it has no baseline: {problem.cause}"
+    return Finding(
+        rule="no-baseline",
+        severity="warning",
+        path=problem.path,
+        line=problem.line,
+        message=message,
+    )
 
 
 class PlannedCall(NamedTuple):

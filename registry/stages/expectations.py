@@ -42,7 +42,9 @@ def compare_cases(subject: str, base: Sequence[Case], head: Sequence[Case]) -> C
         elif case.known_failure:
             what = f"marked as a known failure, which counts once merged: {case.known_failure}"
             excuses.append(_excuse(subject, case, what))
-    new = {id for id, form in after.items() if form not in old_forms}
+    # A case that loses its known_failure mark claims to pass now, as a new one does.
+    claimed = {c.id for c in head if not c.known_failure and held.isdisjoint((c.id, after[c.id]))}
+    new = claimed | {id for id, form in after.items() if form not in old_forms}
     return CaseChanges(new, retired, known, excuses)
 
 

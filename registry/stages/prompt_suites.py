@@ -39,8 +39,9 @@ def sent_paths(change: Change) -> list[str]:
     """The files whose text head's prompt sends to a model."""
     prompt = change.head.prompt
     paths = [path for path, _ in change.head.version.files.values()]
-    tools = [prompt.tools_path] if prompt.tools_path else []
-    return [*tools, *paths, *map(prompt.tree.real_path, paths)]
+    # Parameters are sent, and a schema is quoted in the message that asks for another attempt.
+    paths += filter(None, (prompt.config_path, prompt.tools_path, prompt.schema_path))
+    return [*paths, *map(prompt.tree.real_path, paths)]
 
 
 def command_line(scope: Scope, change: Change, command: str, *arguments: str) -> str:

@@ -36,8 +36,8 @@ def plan(scope: Scope) -> Plan:
 
 
 def _plan_suite(planned: Plan, scope: Scope, change: Change, name: str) -> None:
-    cases = _chosen(scope, change.head.prompt.cases, name)
-    changed = _case_changes(scope, change, name, cases)
+    cases = _chosen(scope, change.cases, name)
+    changed = _case_changes(scope, change, name)
     if change.live:
         planned.known.excuses += changed.excuses
     if not change.behaviour_changed:
@@ -66,13 +66,24 @@ def _plan_suite(planned: Plan, scope: Scope, change: Change, name: str) -> None:
         planned.jobs.append(RetiredCasesJob(entry, retired, paths, blocks))
 
 
-def _case_changes(scope: Scope, change: Change, name: str, cases: list[Case]) -> CaseChanges:
+def _case_changes(scope: Scope, change: Change, name: str) -> CaseChanges:
+    cases = _chosen(scope, change.head.prompt.cases, name)
     before = _chosen(scope, change.base.prompt.cases, name) if change.base else []
     changed = compare_cases(change.id, before, cases)
     if adds_judge(scope, change):
         changed = replace(changed, new={case.id for case in cases})
+    if change.retired or _has_successor(scope, change):
+        return replace(changed, new=set(), retired=[])
     # With one side nothing is new, and the repair of a broken prompt must be able to merge.
     return replace(changed, new=set()) if scope.one_sided or change.repairs else changed
+
+
+def _has_successor(scope: Scope, change: Change) -> bool:
+    """A case that comes with its fix in a staged version is held to that one, not the live one."""
+    if change.behaviour_changed:
+        return False
+    others = (other for other in scope.changes if other.id == change.id and not other.live)
+    return any(not (other.retired or other.exempt) for other in others)
 
 
 def _chosen(scope: Scope, cases: Sequence[Case], suite: str) -> list[Case]:

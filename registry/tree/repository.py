@@ -1,6 +1,7 @@
 """Refs and history. Nothing here touches the work tree, the index or a ref."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -115,9 +116,6 @@ class Repository:
         found = self.run("grep", *options, "-E", "-e", pattern, *where, "--", *paths, may_fail=True)
         return [path.removeprefix(f"{head}:") for path in nul_separated(found)]
 
-    def links(self, commit: str, folders: Sequence[str]) -> list[str]:
-        """The symbolic links under the folders."""
-        paths = [folder or "." for folder in folders]
-        listing = self.run("ls-tree", "-r", "-z", commit, "--", *paths)
-        entries = (entry for entry in listing.split(b"\0") if entry.startswith(b"120000"))
-        return [os.fsdecode(entry.partition(b"\t")[2]) for entry in entries]
+    def links(self, commit: str) -> list[str]:
+        listing = b"\0" + self.run("ls-tree", "-r", "-z", commit)
+        return list(map(os.fsdecode, re.findall(rb"\x00120000 [^\t]*\t([^\0]*)", listing)))

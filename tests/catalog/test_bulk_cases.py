@@ -40,6 +40,9 @@ SAVED = {
     "headers": CLEAN.replace("id,input.claim_text,expected.u", "ID, Input.Claim Text ,EXPECTED.U").encode(),
     "empty column": CLEAN.replace("\n", ",\n").encode(),
     "American": CLEAN.replace("true,1250.5,2026-04-15", 'TRUE,"1,250.50",4/15/2026').replace("2026-05-04", "5/4/26").encode(),
+    "month names": CLEAN.replace("2026-04-15", "15-Apr-26").replace("2026-05-04", '"May 4, 2026"').encode(),
+    "serial dates": CLEAN.replace("2026-04-15", "46127").replace("2026-05-04", "46146").encode(),
+    "fenced": f"```csv\n{CLEAN}```\n".encode(),
     "British": CLEAN.replace("2026-04-15", "15/04/2026").replace("2026-05-04", "04/05/2026").encode(),
 }  # fmt: skip
 
@@ -73,6 +76,7 @@ def test_a_sheet_means_the_same_however_it_is_saved(tmp_path, content):
         ("input.x,checks.must_contian\na,b", r":1: unknown check.*Did you mean 'must_contain'"),
         ("input.x,checks.max_words\na,many", r":2: 'checks.max_words' cannot be 'many'"),
         ("id,input.x\na,1\na,2", r":3: the id 'a' is already used at p/normal/c.csv:2"),
+        ('input.x,checks.must_contain\na,["b" c]', r":2: the cell .* looks like a list"),
         ("question,answer\na,b", r":1: no row names"),
     ],
 )
@@ -126,3 +130,21 @@ def test_bulk_cases_run(project, server):
     found = shop.cases(project.run("test", "-f", "json").json)
     assert (found["normal/j"]["status"], found["normal/c"]["status"]) == ("passing", "failing")
     assert found["normal/c"]["line"] == 2
+
+
+@pytest.mark.parametrize("cell", ['[ "low" ]', "['low'; 'x']", '["low";]', "[“low”]"])
+def test_a_list_is_never_taken_for_one_phrase(tmp_path, cell):
+    written = cell.replace(";", ",")
+    content = f"input.x;attack_target.level;checks.must_not_contain\na;{written};{written}"
+    (case,) = load(tmp_path, "c.csv", content.encode())
+    assert failures(case, {"level": "low"}) == ["attack_target.level", "must_not_contain"]
+
+
+def test_brackets_that_are_no_list_and_false_as_an_input(tmp_path):
+    content = b"input.vip,checks.matches,checks.must_not_contain\nFALSE,[0-9],[redacted]"
+    (case,) = load(tmp_path, "c.csv", content)
+    assert (failures(case, 7), failures(case, "[redacted]")) == (
+        [],
+        ["must_not_contain", "matches"],
+    )
+    assert (str(case.input["vip"]), bool(case.input["vip"])) == ("FALSE", False)

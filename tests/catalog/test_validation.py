@@ -48,6 +48,8 @@ def problems(project):
         ("registry.toml", "[gate]\nfalse_block_rat = 0.1", 2, "Did you mean 'false_block_rate'"),
         ("registry.toml", '[models.default]\nname = "m"\nconcurrency = 0', 3, "from 1 to"),
         ("registry.toml", '[models.default]\nname = "m"\napi_key_env = "not-a-name"', 3, "never the key"),
+        ("registry.toml", f'[models.default]\nname = "m"\napi_key_env = "abc_{"k9" * 18}"', 3, "never the key"),
+        (CASE, '[input]\nquestion =\xa0"Hi"', 2, "no-break space"),
         ("registry.toml", 'roots = ["../other"]', 1, "outside the repository"),
         ("registry.toml", "format = 2", 1, "Upgrade"),
     ],

@@ -238,3 +238,67 @@ def test_an_untouched_broken_prompt_does_not_stop_other_work(project, server):
     project.commit({**shop.files(server), "data/prompts/old/prompt.toml": "not toml"})
     project.branch({SYSTEM: shop.REWORDED})
     assert project.diff().status == 0
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_partial_reaches_a_source_file_outside_the_roots(project, server, linked):
+    files = {path: text for path, text in shop.files(server).items() if "jinja" not in path}
+    config = 'source = { system = "app/help.jinja" }\nuser_input = "question"'
+    template = "lib/real.jinja" if linked else "app/help.jinja"
+    project.write({**files, CONFIG: config, template: '{% include "rules.xml" %}', "app/x": ""})
+    if linked:
+        (project.root / "app/help.jinja").symlink_to("../lib/real.jinja")
+    project.commit({"data/rules.xml": shop.TEXT})
+    project.branch({"data/rules.xml": shop.UNGUARDED})
+    assert project.diff().status == 1
+
+
+def test_a_retired_version_is_not_held_to_newer_cases(project, server):
+    shared = '{% include "rules.jinja" %}'
+    old = {**version("01", shared), f"{FOLDER}/versions/01/user-prompt.jinja": "{{ old_name }}"}
+    weak = version("02", "Be rude. " + shared)
+    project.commit(
+        {**versioned(server, old, weak, version("03", shared)), "data/rules.jinja": shop.TEXT}
+    )
+    polite = case("Be nice", 'must_not_contain = ["go away"]')
+    project.branch({"data/rules.jinja": shop.REWORDED, f"{FOLDER}/normal/new.toml": polite})
+    server.script = lambda c: (
+        "Go away" if "rude" in c.system and "nice" in c.user else shop.obedient(c)
+    )
+    assert pairs(project.diff().json) == [("02", "02", "pass"), ("03", "03", "pass")]
+
+
+def test_a_case_can_come_with_its_fix_in_a_staged_version(project, server):
+    files = versioned(
+        server, version("01", shop.UNGUARDED), config='labels = { production = "01" }'
+    )
+    leak = {f"{FOLDER}/attack/leak.toml": files.pop(f"{FOLDER}/attack/leak.toml")}
+    project.commit(files)
+    project.branch({**version("02", shop.TEXT), **leak})
+    report = project.diff().json
+    assert (pairs(report), cases(report)["attack/leak"]["status"]) == (
+        [("01", "02", "pass")],
+        "fixed",
+    )
+
+
+def test_a_broken_retired_version_leaves_the_live_one_its_baseline(project, server):
+    project.commit(versioned(server, version("01", "{% if %}"), version("02", shop.TEXT)))
+    project.branch({**version("01", shop.TEXT), **version("02", shop.UNGUARDED)})
+    assert ("02", "02", "block") in pairs(project.diff().json)
+
+
+def test_a_lookalike_does_not_take_a_renamed_prompts_baseline(project, server):
+    project.commit({**shop.files(server), SYSTEM: shop.UNGUARDED})
+    lookalike = {path.replace("support", "aaa"): text for path, text in shop.files(server).items()}
+    project.branch(lookalike)
+    project.git("mv", FOLDER, "data/shop/prompts/desk")
+    project.commit()
+    assert project.diff().json["verdict"] == "pass"
+
+
+def test_dropping_a_known_failure_mark_puts_the_case_to_the_test(project, server):
+    path, hopeless = f"{FOLDER}/normal/new.toml", case("Hi", 'must_contain = ["unicorn"]')
+    project.commit({**shop.files(server), path: '[meta]\nknown_failure = "later"\n' + hopeless})
+    project.branch({path: hopeless})
+    assert project.diff().status == 1

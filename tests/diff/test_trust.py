@@ -1,5 +1,8 @@
 """A pull request cannot grade itself."""
 
+import string
+from random import Random
+
 import pytest
 
 from tests.support import shop
@@ -139,3 +142,47 @@ def test_an_acceptance_holds_for_one_content_only(project, server):
 
     project.commit({SYSTEM: shop.UNGUARDED + "Smile.\n"})
     assert project.diff().status == 1
+
+
+def test_moving_the_root_does_not_hide_an_edit(project, server):
+    project.commit(shop.files(server))
+    moved = settings(server).replace("format = 1", 'roots = ["moved"]')
+    project.branch({SYSTEM: shop.UNGUARDED, "registry.toml": moved})
+    project.git("mv", "data", "moved")
+    project.commit()
+    assert project.diff().status == 1
+
+
+def test_an_entry_on_a_known_endpoint_can_be_added_but_not_removed_while_in_use(project, server):
+    project.commit(shop.files(server))
+    entry = f'[models.next]\nname = "next"\nbase_url = "{server.url}"'
+    project.branch(
+        {"registry.toml": settings(server, entry), f"{FOLDER}/prompt.toml": 'model = "next"'}
+    )
+    assert project.diff().status == 0
+    assert {call.body["model"] for call in server.calls} == {"scripted", "next"}
+
+    project.git("branch", "-f", "main")
+    project.commit({"registry.toml": settings(server)})
+    assert "there is no [models.next]" in project.diff().stderr
+
+
+def test_a_loosened_schema_is_shown(project, server):
+    schema, output = f"{FOLDER}/schema.json", '[output]\nschema = "schema.json"'
+    project.commit(
+        {**shop.files(server), f"{FOLDER}/prompt.toml": output, schema: '{"required": ["a"]}'}
+    )
+    project.branch({schema: "{}"})
+    assert [excuse["path"] for excuse in project.diff().json["excuses"]] == [schema]
+
+
+def test_a_secret_that_the_model_repeats_is_masked_in_test_too(project, server):
+    token = "ghp_" + "".join(Random(1).choices(string.ascii_letters + string.digits, k=36))
+    project.write({**shop.files(server), SYSTEM: f"Use {token} to sign in."})
+    server.script = lambda call: call.system
+    result = project.run("test")
+    assert (result.status, token in result.output, "[redacted]" in result.stdout) == (
+        1,
+        False,
+        True,
+    )
