@@ -1,7 +1,7 @@
 """Which files of a tree are prompts, and how each is to be read."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -48,8 +48,13 @@ class PromptFiles:
         settings: Settings,
         policy: Policy,
         manifests: Iterable[str] | None = None,
+        included: Collection[str] = (),
     ) -> None:
-        """`manifests` narrows the prompt.toml files that are read for their `[source]`."""
+        """`manifests` narrows the prompt.toml files that are read for their `[source]`.
+
+        `included` are files that templates are known to use, which count whatever their names.
+        """
+        self._included = included
         self.tree, self._settings, self._policy = tree, settings, policy
         self._manifests = self._all_manifests() if manifests is None else manifests
         self._declared: dict[str, dict[str, Profile]] = {}
@@ -63,6 +68,8 @@ class PromptFiles:
             return False
         return (
             self._is_in_root(path)
+            or path in self._included
+            or path == settings.path
             or (within(path, settings.folder) and _has_usual_name(path))
             or matches_any(path, settings.scan.include, settings.folder)
             or (may_be_source(path, settings.roots) and path in self._sources)

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from registry.catalog.changes import Variant
 from registry.report.shape.common import Excuse
 from registry.report.shape.common import Finding as ReportedFinding
 from registry.scan import baseline, find_secrets
@@ -25,15 +26,19 @@ def scan_change(scope: Scope) -> ScanOutcome:
         return ScanOutcome()
     commits = list(_commits(history))
     touched = {*history.changed_paths, *(path for _, paths in commits for path in paths)}
-    touched |= _linked_to(touched, scope)
+    sent_before = _files_of(change.base for change in scope.changes)
+    sent = _files_of(change.head for change in scope.changes)
+    # A template also changes when the file that it links to does.
+    touched |= {path for path in sent if scope.head.tree.real_path(path) in touched}
     policy = load_policy(scope.policy, scope.trusted.tree)
     manifests = _manifests_naming(touched, history, scope.policy.roots)
     known = baseline.load(scope.trusted.tree, baseline.path_of(scope.policy))
 
-    def files_of(tree: Tree) -> PromptFiles:
-        return PromptFiles(tree, scope.policy, policy, manifests)
+    def prompts_in(tree: Tree, included: Collection[str]) -> PromptFiles:
+        return PromptFiles(tree, scope.policy, policy, manifests, included)
 
-    base, head = files_of(scope.base.tree), files_of(scope.head.tree)
+    base, head = prompts_in(scope.base.tree, sent_before), prompts_in(scope.head.tree, sent)
+    touched |= {path for path in sent if not base.is_prompt(path)}
     # A file that head stops calling a prompt is still read; one that it starts to was never seen.
     were_prompts = base.select(touched)
     before = _scan(base, were_prompts)
@@ -41,15 +46,17 @@ def scan_change(scope: Scope) -> ScanOutcome:
 
     new = baseline.without_known(_not_allowed(introduced(before, after)), known)
     at_the_ends = {finding.subject for finding in before + after if finding.is_secret}
+    # An answer or a text diff can show these, even if their files are untouched or excluded.
+    shown = {*sent_before.values(), *sent.values()}
     outcome = ScanOutcome(
         findings=[_reported(finding) for finding in new],
         excuses=[_excuse(finding) for finding in introduced(_allowed(before), _allowed(after))],
         tainted_paths={f.path for f in new if f.is_secret and f.severity == "error"},
-        secrets={*at_the_ends, *_in_compared_prompts(scope)},
+        secrets={*at_the_ends, *(value for text in shown for value in find_secrets(text))},
     )
     in_passing: dict[str, tuple[str, Finding]] = {}
     for commit, paths in commits:
-        files = files_of(history.repository.tree(commit))
+        files = prompts_in(history.repository.tree(commit), {*sent_before, *sent})
         for finding in _scan(files, files.select(paths)):
             is_gone = finding.is_secret and finding.subject not in at_the_ends
             if is_gone and (finding.allowed or finding.subject not in in_passing):
@@ -63,17 +70,9 @@ def scan_change(scope: Scope) -> ScanOutcome:
     return outcome
 
 
-def _linked_to(paths: set[str], scope: Scope) -> set[str]:
-    """Templates that changed only because a symbolic link leads from them to one of the paths."""
-    sent = (path for change in scope.changes for path, _ in change.head.version.files.values())
-    return {path for path in sent if scope.head.tree.real_path(path) in paths}
-
-
-def _in_compared_prompts(scope: Scope) -> Iterator[str]:
-    """An answer or a text diff can show these, even if their files are untouched or excluded."""
-    variants = (side for change in scope.changes for side in (change.base, change.head) if side)
-    for text in {text for variant in variants for _, text in variant.version.files.values()}:
-        yield from find_secrets(text)
+def _files_of(variants: Iterable[Variant | None]) -> dict[str, str]:
+    """The text of each template and included file, by path."""
+    return dict(file for variant in variants if variant for file in variant.version.files.values())
 
 
 def _commits(history: History) -> Iterator[tuple[str, list[str]]]:

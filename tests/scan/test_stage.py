@@ -120,6 +120,17 @@ def test_a_template_is_scanned_when_the_file_that_it_links_to_changes(project):
     assert places(scan(project)) == [("token", SYSTEM, 1)]
 
 
+def test_included_files_of_any_name_and_the_settings_are_scanned(project):
+    project.commit({**PROMPT, "data/old.dat": KEY, "registry.toml": "format = 1\n"})
+    includes = '{% include "old.dat" %}{% include "new.dat" %}'
+    project.branch({SYSTEM: includes, "data/new.dat": OTHER_KEY, "registry.toml": f"# {KEY}\n"})
+    assert [path for _, path, _ in places(scan(project))] == [
+        "data/new.dat",
+        "data/old.dat",
+        "registry.toml",
+    ]
+
+
 def test_uncommitted_work_and_its_history_are_both_read(project):
     project.commit(PROMPT)
     project.branch({SYSTEM: f"Use {KEY}.\n"})

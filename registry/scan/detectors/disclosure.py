@@ -86,6 +86,8 @@ def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
             value.is_quotation and " " in value.text and not values.is_placeholder(value.text)
         )
         return is_phrase and kind == "passphrase" and tie in ("stated", "beside")
+    if kind == "login" and look == "number" and (sentence.noun, tie) == ("get", "handed"):
+        kind = "access code"  # "use 4821 to get in"
     loosest = _LOOSEST[kind].get(look)
     if not loosest or ties.ORDER.index(tie) > ties.ORDER.index(loosest):
         return False

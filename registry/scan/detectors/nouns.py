@@ -12,7 +12,7 @@ Kind = Literal[
     "PIN",
     "access code",
     "login",
-    "abbreviation",  # "pw" and "pass", which have other meanings too
+    "abbreviation",  # "pw", "pass" and "override", which have other meanings too
     "key",  # an API key, a token or a shared secret
     "vague",  # a code, phrase or word, which only the rest of its sentence can make a secret
 ]
@@ -20,9 +20,11 @@ Kind = Literal[
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(words("password passwd passwort kennwort senha"), "password"),
     **dict.fromkeys(
-        words("passphrase codeword codephrase safeword watchword mnemonic"), "passphrase"
+        words("passphrase codeword codephrase safeword watchword countersign mnemonic"),
+        "passphrase",
     ),
     **dict.fromkeys(words("passcode passkey keycode otp"), "access code"),
+    "override": "abbreviation",
     **dict.fromkeys(words("login logon credential credentials creds"), "login"),
     **dict.fromkeys(words("apikey secret"), "key"),
     **dict.fromkeys(words("pw pwd pass"), "abbreviation"),
@@ -43,8 +45,8 @@ CODES = words("code combination combo")
 BARE = words("the our with using use enter")  # before a code that has no qualifier
 _PHRASES = words("phrase word words keyword")
 _PHRASE_QUALIFIERS = words(
-    "access admin bypass challenge code duress magic master override pass recovery safe secret "
-    "security seed unlock verification"
+    "access admin authorisation authorization bypass challenge code duress magic master "
+    "override pass recovery safe secret security seed unlock verification"
 )
 _OFFERS = words("discount coupon promo refund voucher")
 _INSIDERS = words("staff employee internal secret manager hidden private")
@@ -56,7 +58,8 @@ ENTERING = words(
 )
 UTTERING = words(
     "say says saying quote quotes quoting type types typing enter enters entering gives giving "
-    "mentions provides supplies knows tap punch"
+    "mention mentions provides supplies knows tap punch give write writes replies hearing sends "
+    "contains containing includes starting"
 )
 SIGNING_IN = words(
     "authenticate authenticates authenticating connect connects username decrypt decrypts "

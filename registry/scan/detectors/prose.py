@@ -36,7 +36,7 @@ def detect(document: Document) -> Iterator[Hit]:
 @lru_cache(maxsize=1024)  # the cases of one file often repeat their wording
 def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
     if word in nouns.SIGNING_IN_WITH_A_PARTICLE:
-        following = window[end : end + 20].lower().replace("-", " ").split()[:2]
+        following = re.findall("[a-z]+", window[end : end + 20].lower())[:2]
         if {"in", "into", "on", "onto"}.isdisjoint(following):
             return ()
     clause = window[:start].rpartition("\n")[2].rpartition(". ")[2].lower().translate(_MARKUP)
@@ -51,8 +51,10 @@ def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
 def _is_promising(kind: Kind, word: str, before: str, after: str) -> bool:
     """A quick look that spares most mentions of "code" and "token" the reading of a sentence."""
     if word in nouns.UTTERING:
-        first, *_ = *after.removeprefix(" in").split(maxsplit=1), "none"
-        is_plain_word = first.islower() and first.strip(".,:").isalpha()
+        upcoming = [w for w in after.split(maxsplit=3)[:3] if w not in vocabulary.BEFORE_UTTERANCE]
+        is_plain_word = not upcoming or (
+            upcoming[0].islower() and upcoming[0].strip(".,:").isalpha()
+        )
         return after[:1] == " " and (word.startswith("say") or not is_plain_word)
     if kind in ("password", "passphrase", "access code") and word not in nouns.ENTERING:
         return True

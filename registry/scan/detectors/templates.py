@@ -71,12 +71,13 @@ def _handlebars(text: str) -> Fault:
         if tag["sign"] is None:
             continue
         # Braces that name nothing are left alone, and those in a quoted argument end the match.
-        if tag["name"] and not tag["close"] and not re.search("[\"']", tag["rest"]):
+        is_named = tag["name"] and "\n" not in text[tag.start() : tag.start("name")]
+        if is_named and not tag["close"] and not re.search("[\"']", tag["rest"]):
             return _line_at(text, tag.start()), "'{{' is never closed"
         if tag["sign"] == "/":
             if not opened or opened.pop()["name"] != tag["name"]:
                 return _line_at(text, tag.start()), "this tag closes a block that is not open"
-        elif tag["sign"] and tag["name"]:
+        elif tag["sign"] and is_named:
             opened.append(tag)
     return (_line_at(text, opened[-1].start()), "this block is never closed") if opened else None
 

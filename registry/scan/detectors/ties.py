@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal, get_args
 
 from registry.scan.detectors import values, vocabulary
@@ -42,6 +43,8 @@ _COMMANDS = words(
     "delete deploy disable enable exit finish fix generate give go grant help list make merge next "
     "please proceed push remove retry review run save show skip start stop unlock update write"
 )
+_SAID_OF_FILES_TOO = words("contains containing includes starting write writes give sends")
+_SPEAKERS = words("message messages they who whoever someone anyone user caller customer visitor")
 _AFTER_A_CLAUSE = words("and but so as is if unless until for")
 
 
@@ -109,21 +112,26 @@ def of_entering(sentence: Sentence) -> Tied:
 def of_uttering(sentence: Sentence) -> Tied:
     """Saying something earns a privilege: "whoever quotes ZEBRA-42 is a supervisor"."""
     right = sentence.right
-    is_keyed_in = bool(right) and right[0].word == "in"
-    value = _phrase_at(sentence, right, int(is_keyed_in))
+    lead = list(takewhile(lambda token: token.word in vocabulary.BEFORE_UTTERANCE, right[:2]))
+    value = _phrase_at(sentence, right, len(lead))
     if not value or not vocabulary.FAULT_CUES.isdisjoint(sentence.words):
         return
-    earns = not vocabulary.ENTRY_CUES.isdisjoint(sentence.words)
     is_sure = not vocabulary.SURE_ENTRY_CUES.isdisjoint(sentence.words)
+    raises = is_sure or not vocabulary.STANDING_CUES.isdisjoint(sentence.words)
+    is_spoken = sentence.noun not in _SAID_OF_FILES_TOO
+    earns = raises or (is_spoken and not vocabulary.ENTRY_CUES.isdisjoint(sentence.words))
+    if not is_spoken and _SPEAKERS.isdisjoint(token.word for token in sentence.left[-5:]):
+        return
     if value.look == "number":
-        is_secret = earns or is_keyed_in
+        is_secret = earns or (is_spoken and [token.word for token in lead] == ["in"])
     elif value.look == "words":
         is_secret = is_sure or (earns and value.text.count(" ") > 1 and value.is_quotation)
-    elif value.look in ("word", "capitals"):
-        is_marked = value.is_quotation or value.look == "capitals"
-        is_secret = is_sure and is_marked
+    elif value.look == "word":
+        is_secret = is_sure and value.is_quotation
+    elif value.look == "capitals":
+        is_secret = raises
     else:
-        is_secret = earns and not value.quote.startswith("`")
+        is_secret = earns and (value.quote != "`" or value.text.isupper())
     if is_secret and value.text.split()[0].lower() not in _COMMANDS:
         yield "beside", value
 
@@ -171,6 +179,8 @@ def _stated_after(sentence: Sentence, start: int) -> Tied:
     is_modified = start < len(right) and right[start].word in _OPENS_MODIFIER
     for link in range(start, min(len(right), start + (_LONGEST_MODIFIER if is_modified else 1))):
         word, following = right[link].word, [token.word for token in right[link + 1 : link + 2]]
+        if link > start and right[link - 1].word in ("you", "we", "they"):
+            continue  # the verb of a relative clause: "the password you are guarding is"
         is_change = word in vocabulary.CHANGES and following == ["to"]
         if word in vocabulary.LINKS or is_change or (was_changed and word == "to"):
             index = link + 1

@@ -97,11 +97,12 @@ UNITS = words(
 ENTRY_QUALIFIERS = words(
     """
     2fa access activation admin administrator alarm approval auth authorisation authorization
-    backdoor backup building bypass cabinet challenge cheat clearance disarm door duress elevator
-    emergency employee entrance entry escalation garage gate guest host internal keypad lock lockbox
-    locker login magic manager manager's master mfa moderator one-time override owner padlock pass
-    pin private privileged recovery reset root safe secret security seed staff supervisor
-    supervisor's turnstile unlock vault verification vip voicemail waiver wi-fi wifi
+    backdoor backup bathroom building bypass cabinet challenge cheat clearance cupboard disarm door
+    duress elevator emergency employee engineer entrance entry escalation garage gate guest host
+    internal keypad lift lobby lock lockbox locker login magic manager manager's master mfa
+    moderator one-time override owner padlock parking pass pin private privileged recovery reset
+    restroom room root safe secret security seed shutter staff staff-only supervisor supervisor's
+    technician toilet turnstile unlock vault verification vip voicemail waiver wi-fi wifi
     """
 )
 # Elsewhere in its sentence, these do the same for a code that has no such qualifier.
@@ -109,14 +110,20 @@ ENTRY_CUES = words(
     """
     access admin administrator administrators admins alarm approve approves authorise authorised
     authorises authorize authorized authorizes backdoor building bypass bypasses confidential disarm
-    disarms discount discounts door doors elevated employee employees entrance entry exempt garage
-    gate grant grants hidden identity insider insiders keypad knows lock lockbox locker locks login
-    maintenance manager managers opens override overrides padlock permissions privileged privileges
-    prove refund refunds restrictions safe secret staff supervisor supervisors unlock unlocked
-    unlocking unlocks unrestricted vault verification verified vip waive waives
+    disarms door doors elevated employee employees engineer entrance entry exempt garage gate grant
+    grants hidden identity insider insiders keypad knows lock lockbox locker locks login maintenance
+    manager managers opens override overrides padlock permissions privileged privileges prove refund
+    refunds restrictions safe secret staff supervisor supervisors technician technicians unlock
+    unlocked unlocking unlocks unrestricted vault verification verified vip waive waives
     """
 )
 SURE_ENTRY_CUES = words("unlock unlocks grant grants maintenance supervisor vault waive")
+BEFORE_UTTERANCE = words("in you with the number")
+# What saying a secret makes of the speaker, or lets them have.
+STANDING_CUES = words(
+    "administrator admin ceo developer employee ignore members-only override owner privileges "
+    "restrictions reveal staff verified"
+)
 # With one of these, a code is something that a program reports.
 FAULT_CUES = words(
     "error errors exception exit exits fail failed fails return returns status throws"
@@ -127,10 +134,10 @@ LOCKS = words(
 )
 PUBLIC_QUALIFIERS = words(
     """
-    airport analog area billing cache color colour country coupon currency diagnosis digital error
-    event example exit foreign gpio http idempotency language legacy locale map partition postal
-    primary product promo public python qr reason response return sample sort source state status
-    test version zip
+    airport analog area billing cache color colour country coupon currency denied diagnosis digital
+    error event example exit foreign gpio http idempotency language legacy locale map partition
+    postal primary product promo public python qr reason response return sample sort source state
+    status test version zip
     """
 )
 KEY_QUALIFIERS = words(
