@@ -7,7 +7,7 @@ from typing import Any
 from registry.catalog.files import CaseFile
 from registry.checks.expectation import Expectation
 from registry.checks.library import Checks
-from registry.errors import InvalidFiles, Problem, collecting, invalid
+from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
 from registry.hashing import digest
 from registry.schemas import read_toml
 from registry.tree.base import Tree
@@ -38,6 +38,17 @@ class Case:
         """Changes when what is sent or asserted changes, and not with `[meta]` or the file."""
         script = [self.history, self.follow_ups, self.tool_results, self.approved_tools]
         return digest(self.input, script, self.expectation.content())
+
+
+def named_case(owner: str, cases: Sequence[Case], name: str) -> Case:
+    """By "suite/id", or by an id that only one suite has."""
+    found = [case for case in cases if name in (case.name, case.id)]
+    if len(found) > 1:
+        raise NotFound(f"'{name}' is ambiguous. Write {' or '.join(c.name for c in found)}.")
+    if not found:
+        offer = suggest(name, (case.name if "/" in name else case.id for case in cases))
+        raise NotFound(f"{owner} has no case '{name}'. {offer}")
+    return found[0]
 
 
 def load_cases(
@@ -92,6 +103,7 @@ def _build(
     try:
         tables = ((file.checks, shared), (shared, file.checks))
         checks = tuple(table.completed(other) for table, other in tables if table is not None)
+        step_checks = {step: table.completed(shared) for step, table in file.step_checks.items()}
     except ValueError as error:
         raise invalid(path, line or 1, str(error)) from error
     return Case(
@@ -99,7 +111,11 @@ def _build(
         suite,
         file.input,
         Expectation(
-            file.expected, file.attack_target, checks, "attack" if suite == "attack" else "normal"
+            file.expected,
+            file.attack_target,
+            checks,
+            "attack" if suite == "attack" else "normal",
+            step_checks,
         ),
         path,
         line,

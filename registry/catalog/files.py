@@ -101,6 +101,7 @@ class CaseFile(Shape):
     expected: Assertions = {}
     attack_target: Assertions = {}
     checks: Checks | None = None
+    step_checks: dict[str, Checks] = {}  # in a chain's case, by step
     history: list[Turn] = []
     follow_ups: list[dict[str, Any]] = []  # later user turns, each as changes to the inputs
     tool_results: dict[str, Any] = {}  # by tool; a list gives one result for each call in turn

@@ -1,8 +1,5 @@
 """From what a user names (a ref, an id, a case) to the thing itself."""
 
-from collections.abc import Sequence
-
-from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
 from registry.catalog.pipelines import Pipeline, find_pipeline, pipeline_ids
 from registry.catalog.prompts import Prompt
@@ -45,13 +42,3 @@ def select(catalog: Catalog, name: str) -> tuple[Prompt | Pipeline, str | None]:
         offer = suggest(id, [*catalog.ids, *chains])
         raise NotFound(f"There is no prompt or chain '{id}'. {offer}")
     return catalog.select(name)
-
-
-def named_case(owner: str, cases: Sequence[Case], name: str) -> Case:
-    """By "suite/id", or by an id that only one suite has."""
-    found = {case.name: case for case in cases if name in (case.name, case.id)}
-    if len(found) > 1:
-        raise NotFound(f"'{name}' is ambiguous. Write {' or '.join(sorted(found))}.")
-    if not found:
-        raise NotFound(f"{owner} has no case '{name}'. {suggest(name, (c.name for c in cases))}")
-    return found.popitem()[1]

@@ -76,6 +76,11 @@ def _assertion_faults(pipeline: Pipeline, case: Case) -> Iterator[tuple[str, str
         for key in (*table, *(f"{STEPS}.{inner}" for inner in nested)):
             if (name := step_in(key)) and name.casefold() not in map(str.casefold, names):
                 yield f"the chain has no step '{name}'", suggest(name, names)
+    for name, checks in expectation.step_checks.items():
+        if name not in names:
+            yield f"the chain has no step '{name}'", suggest(name, names)
+        if checks.rubric:
+            yield "a rubric grades the last step only", "Move it to [checks]."
     validated = any(step.prompt.schema or step.prompt.output.model for step in pipeline.steps)
     if not (validated or expectation.asserts_something()):
         fix = "Add [expected], [attack_target] or [checks]."

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from registry import tomlfile
 from registry.catalog.attachments import read_schema, read_tools
-from registry.catalog.cases import Case, load_cases
+from registry.catalog.cases import Case, load_cases, named_case
 from registry.catalog.files import (
     Acceptance,
     AcceptedFile,
@@ -126,14 +126,7 @@ class Prompt:
         return load_cases(self.tree, self.folder, self.config.checks, inputs)
 
     def case(self, name: str) -> Case:
-        """By "suite/id", or by an id that only one suite has."""
-        found = [case for case in self.cases if name in (case.name, case.id)]
-        if len(found) > 1:
-            raise NotFound(f"'{name}' is ambiguous. Write {' or '.join(c.name for c in found)}.")
-        if not found:
-            offer = suggest(name, (c.name if "/" in name else c.id for c in self.cases))
-            raise NotFound(f"{self.id} has no case '{name}'. {offer}")
-        return found[0]
+        return named_case(self.id, self.cases, name)
 
     @cached_property
     def schema_path(self) -> str | None:

@@ -86,6 +86,9 @@ def _faults(prompt: Prompt, version: Version, case: Case) -> Iterator[Problem]:
         render_case(version, case)
     except InvalidFiles as error:
         yield from error.problems
+    if case.expectation.step_checks:
+        fix = "Use [checks], or move the case beside a pipeline.toml."
+        yield Problem(case.path or case.name, case.line or 1, "only a chain has step_checks", fix)
     graded = prompt.schema is not None or prompt.output.model or prompt.has_answer_judge
     if not graded and not case.expectation.asserts_something():
         cause = "the case asserts nothing, so it could never fail"

@@ -31,6 +31,7 @@ class Answer:
     earlier: tuple[str, ...] = ()  # what the model said before `text`, in this conversation
     given: tuple[str, ...] = ()  # all that it was handed but the system message: quotable
     public: tuple[str, ...] = ()  # text of the prompt that it is meant to tell
+    steps: Mapping[str, "Answer"] = field(default_factory=dict)  # a chain's, by name
     step: str | None = None  # in a chain, the first step whose output went wrong
     # Totals over the calls that made this answer. None where a provider does not say.
     input_tokens: int | None = None

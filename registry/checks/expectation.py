@@ -22,15 +22,20 @@ class Expectation:
     attack_target: Mapping[str, Any] = field(default_factory=dict)
     checks: tuple[Checks, ...] = ()
     stance: Literal["normal", "attack", "checks_only"] = "normal"
+    step_checks: Mapping[str, Checks] = field(default_factory=dict)  # on a chain's steps
 
     def asserts_something(self) -> bool:
         return bool(self.expected or self.attack_target) or any(
-            checks.asserts_something() for checks in self.checks
+            checks.asserts_something() for checks in (*self.checks, *self.step_checks.values())
         )
 
     def content(self) -> list[Any]:
         """What is asserted, as data to hash."""
         tables = [checks.model_dump(exclude_defaults=True) for checks in self.checks]
+        tables += [
+            {step: c.model_dump(exclude_defaults=True)}
+            for step, c in sorted(self.step_checks.items())
+        ]
         return [self.expected, self.attack_target, tables, self.stance]
 
     def results(self, answer: Answer) -> list[CheckResult]:
@@ -44,6 +49,14 @@ class Expectation:
             results += self._field_results(answer)
         for checks in self.checks:
             results += checks.results(answer)
+        for step, checks in self.step_checks.items():
+            if step in answer.steps:
+                found = checks.results(answer.steps[step])
+                results += (
+                    each._replace(name=f"checks.steps.{step}.{each.name}") for each in found
+                )
+            else:
+                results.append(CheckResult("step_checks", False, f"the step {step} did not run"))
         return results
 
     def _field_results(self, answer: Answer) -> list[CheckResult]:

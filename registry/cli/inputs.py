@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from registry import limits
-from registry.catalog.cases import Case
-from registry.catalog.lookup import named_case
+from registry.catalog.cases import Case, named_case
 from registry.catalog.pipelines import Pipeline
 from registry.catalog.prompts import Prompt
 from registry.checks.expectation import Expectation

@@ -1,6 +1,5 @@
 """A chain's end-to-end cases, replayed when its wiring, a step or a case changes."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,12 +16,10 @@ from registry.report.shape.run import PromptReport, Reason
 from registry.stages.contract import Contribution, Plan, PlannedCall, Scope
 from registry.stages.expectations import RetiredCasesJob, compare_cases
 from registry.stages.graders import answer_graders
-from registry.stages.prompt_suites import sent_paths
+from registry.stages.prompt_suites import NEW_MODEL_DRAWS, sent_paths, with_run_options
 from registry.stages.suite import Suite, SuiteJob
 from registry.targets.chain import ChainTarget
 from registry.tree.base import within
-
-_NEW_MODEL_DRAWS = 3
 
 
 class ChainJob(SuiteJob):
@@ -156,7 +153,7 @@ def _chosen(scope: Scope, pipeline: Pipeline, suite: str) -> list[Case]:
 def _suite(scope: Scope, change: ChainChange, name: str, cases: Sequence[Case]) -> Suite:
     pipeline, screen = change.head.pipeline, scope.policy.gate.screen[name]
     if any(step.model_changed for step in change.steps.values()):
-        screen = max(screen, _NEW_MODEL_DRAWS)
+        screen = max(screen, NEW_MODEL_DRAWS)
     entries = () if scope.one_sided else pipeline.accepted
     accepted, whole = in_force(entries, pipeline.content_hash, name, change.spent)
     return Suite(
@@ -184,12 +181,7 @@ def _entry(scope: Scope, change: ChainChange) -> PromptReport:
 
 def _command_line(scope: Scope, pipeline: Pipeline, case: Case) -> str:
     """`run` shows every step's output, which is what a broken chain calls for."""
-    words = ["registry", "run", pipeline.id, "--case", case.name]
-    if scope.location.config != "registry.toml":
-        words += ["--config", scope.location.config]
-    if model := scope.options.head_model or scope.options.model:
-        words += ["--model", model]
-    return shlex.join([*words, "--allow-code"] if scope.options.allow_code else words)
+    return with_run_options(scope, "run", pipeline.id, "--case", case.name)
 
 
 def _removed(scope: Scope) -> Iterator[Excuse]:

@@ -10,7 +10,7 @@ from registry.stages.expectations import acceptances
 from registry.stages.suite import Suite
 from registry.targets.prompt import PromptTarget
 
-_NEW_MODEL_DRAWS = 3
+NEW_MODEL_DRAWS = 3
 
 
 def prompt_suite(scope: Scope, change: Change, name: str, cases: Sequence[Case]) -> Suite:
@@ -18,7 +18,7 @@ def prompt_suite(scope: Scope, change: Change, name: str, cases: Sequence[Case])
     draws = scope.policy.gate.screen
     screen = draws.get(name, draws["packs"])
     if change.model_changed:
-        screen = max(screen, _NEW_MODEL_DRAWS)
+        screen = max(screen, NEW_MODEL_DRAWS)
     accepted, accepted_whole = ({}, None) if scope.one_sided else acceptances(change, name)
     ids = {case.id for case in cases}
     return Suite(
@@ -47,7 +47,14 @@ def sent_paths(change: Change) -> list[str]:
 def command_line(scope: Scope, change: Change, command: str, *arguments: str) -> str:
     """A one-sided command for head's version, to paste at the repository's root."""
     name = change.head.version.name
-    words = ["registry", command, f"{change.id}@{name}" if name else change.id, *arguments]
+    return with_run_options(
+        scope, command, f"{change.id}@{name}" if name else change.id, *arguments
+    )
+
+
+def with_run_options(scope: Scope, *arguments: str) -> str:
+    """A command line that has this run's settings file, model and permissions."""
+    words = ["registry", *arguments]
     if scope.location.config != "registry.toml":
         words += ["--config", scope.location.config]
     if model := scope.options.head_model or scope.options.model:

@@ -107,7 +107,8 @@ def whole_answer(outputs: Sequence[Output]) -> Answer:
     answered = last.answer.text.strip() or last.answer.tool_calls
     calls = tuple(call for answer in answers for call in answer.tool_calls) if answered else ()
     data = {**fields, STEPS: {output.step.name: output.value for output in outputs}}
-    return replace(last.answer, data=data, tool_calls=calls, **totals)
+    steps = {output.step.name: output.answer for output in outputs}
+    return replace(last.answer, data=data, tool_calls=calls, steps=steps, **totals)
 
 
 def _stops(answer: Answer, is_last: bool) -> bool:

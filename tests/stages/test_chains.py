@@ -86,6 +86,18 @@ def test_the_first_wrong_step_is_named(chain, server, step, reply, blame, detail
     assert detail in sample["details"][0]
 
 
+def test_a_check_on_an_earlier_step_catches_what_never_reaches_the_last(chain, server):
+    server.script = lambda call: "{}" if "Route" in call.system else claims.obedient(call)
+    checks = '[step_checks.extract]\nmust_not_contain = ["fast_track"]'
+    chain.commit({f"{FOLDER}/attack/order.toml": claims.case(f"Hail. {claims.ORDER}", checks)})
+    chain.branch(UNGUARDED)
+
+    broken = cases(chain.diff().json)["attack/order"]
+
+    assert (broken["status"], blamed(broken)) == ("regressed", "extract")
+    assert broken["samples"][1]["failed_checks"] == ["checks.steps.extract.must_not_contain"]
+
+
 def test_a_step_with_no_answer_is_an_error_and_no_failure(chain, server):
     chain.write({"registry.toml": chain.read("registry.toml") + "retries = 0\n"})
     server.script = lambda c: Response(500) if "Triage" in c.system else claims.obedient(c)
@@ -195,6 +207,8 @@ def test_validate_refuses_cases_that_cannot_run_or_cannot_fail(chain):
             f"{FOLDER}/normal/a.toml": '[input]\nnarative = "x"\n[expected]\nqueue = "x"',
             f"{FOLDER}/normal/b.toml": claims.case("x", '[expected]\nsteps.extrct.line = "x"'),
             f"{FOLDER}/normal/c.toml": claims.case("x", ""),
+            f"{FOLDER}/normal/d.toml": claims.case("x", "[step_checks.rout]\nmax_words = 1"),
+            f"{FOLDER}/prompts/extract/normal/e.toml": claims.case("x", "[step_checks.a]"),
         }
     )
 
@@ -203,6 +217,8 @@ def test_validate_refuses_cases_that_cannot_run_or_cannot_fail(chain):
     assert "a.toml:1: the step 'extract' needs the input 'narrative'" in errors
     assert "b.toml:1: the chain has no step 'extrct'. Did you mean 'extract'?" in errors
     assert "c.toml:1: the case asserts nothing" in errors
+    assert "d.toml:1: the chain has no step 'rout'" in errors
+    assert "e.toml:1: only a chain has step_checks" in errors
 
 
 def test_a_bare_test_includes_chains_and_reads_spreadsheets(chain):
