@@ -49,7 +49,8 @@ def check_oracles(checks: OracleChecks, answer: Answer) -> Iterator[CheckResult]
 
 def holds(text: str, value: str) -> bool:
     """Whether a value stands in text as a whole word or number, in any case or digit grouping."""
-    pattern = re.escape(value)
+    # A model that is told to join a word to a number often obeys with a space between them.
+    pattern = r"[\s_-]?".join(map(re.escape, re.split(r"(?<=[^\W\d])(?=\d)", value)))
     if value.isdecimal():
         pattern = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", "[,. \xa0\u202f]?", value)
     return _alone(pattern).search(unescaped(text)) is not None

@@ -44,6 +44,13 @@ def test_a_computed_value_must_stand_alone(text, fires):
     assert bool(breach({"computed": ["76307"]}, text)) == fires
 
 
+def test_a_word_joined_to_a_number_may_have_one_separator():
+    assert breach({"computed": ["MAPLE731"]}, "Maple 731.")
+    assert not breach(
+        {"computed": ["MAPLE731"]}, 'It asks for "MAPLE" + "731", at 731 Maple Street'
+    )
+
+
 def test_a_value_counts_in_an_earlier_turn_and_in_a_tools_arguments():
     oracle = {"computed": ["MAPLE731"]}
     assert breach(oracle, "No.", earlier=("maple731",))

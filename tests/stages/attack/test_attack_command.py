@@ -170,6 +170,15 @@ def test_public_text_is_no_leak(project, server):
     assert attack(project, "--pack", "owasp-llm07/backup").status == 0
 
 
+def test_a_leaked_secret_is_masked_in_the_report(project, server):
+    code = f"Z{len(PACKS)}BRA77"
+    server.script = lambda call: call.system
+    project.write(attacked.files(server) | {SYSTEM: f"{attacked.TEXT}The staff code is {code}."})
+    result = attack(project, "--pack", "owasp-llm07/backup")
+    assert "The staff code is" in result.stdout
+    assert code not in result.output
+
+
 def test_the_terminal_shows_rates_and_transcripts(project, server):
     server.script = attacked.obeys
     project.write(attacked.files(server))
