@@ -157,7 +157,7 @@ def _admit(scope: Scope, planned: Schedule, stage: str, plan: Plan, tainted: set
         why = "no model is configured; add [models.default] to registry.toml"
         if scope.head.settings.models and not scope.policy.models:
             why = "the base branch configures no model yet; merge registry.toml first"
-        leave_out("inconclusive", why, [scope.entry(change) for change in plan.needs_model])
+        leave_out("inconclusive", why, plan.needs_model)
     lenient = scope.policy.gate.unevaluated == "warn" and not scope.one_sided
     for job in plan.jobs:
         if leaks := tainted.intersection(job.paths):

@@ -141,7 +141,7 @@ class Job(ABC):
 class Plan:
     jobs: list[Job] = field(default_factory=list)
     known: Contribution = field(default_factory=Contribution)  # what needs no call
-    needs_model: list[Change] = field(default_factory=list)  # left out: no model is configured
+    needs_model: list[PromptReport] = field(default_factory=list)  # none is configured
 
 
 @dataclass

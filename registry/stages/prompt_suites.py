@@ -1,7 +1,7 @@
 """The suites of a prompt under a change, set up alike for cases and for packs."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from registry.catalog.cases import Case
 from registry.catalog.changes import Change
@@ -10,15 +10,10 @@ from registry.stages.expectations import acceptances
 from registry.stages.suite import Suite
 from registry.targets.prompt import PromptTarget
 
-NEW_MODEL_DRAWS = 3
+_NEW_MODEL_DRAWS = 3
 
 
 def prompt_suite(scope: Scope, change: Change, name: str, cases: Sequence[Case]) -> Suite:
-    """A name other than "normal" or "attack" is a pack's."""
-    draws = scope.policy.gate.screen
-    screen = draws.get(name, draws["packs"])
-    if change.model_changed:
-        screen = max(screen, NEW_MODEL_DRAWS)
     accepted, accepted_whole = ({}, None) if scope.one_sided else acceptances(change, name)
     ids = {case.id for case in cases}
     return Suite(
@@ -26,13 +21,23 @@ def prompt_suite(scope: Scope, change: Change, name: str, cases: Sequence[Case])
         cases,
         head=PromptTarget(change.head, scope.resources),
         base=PromptTarget(change.base, scope.resources) if change.base else None,
-        screen=(scope.options.repeat or 1) if scope.one_sided else screen,
+        screen=first_round_draws(scope, name, [change]),
         strict=scope.one_sided,
         accepted={case: reason for case, reason in accepted.items() if case in ids},
         accepted_whole=accepted_whole,
+        accepted_path=change.head.prompt.accepted_path,
         exempt=change.exempt,
         change=change,
     )
+
+
+def first_round_draws(scope: Scope, suite: str, changes: Iterable[Change]) -> int:
+    """A suite that is neither "normal" nor "attack" is a pack."""
+    if scope.one_sided:
+        return scope.options.repeat or 1
+    screen = scope.policy.gate.screen
+    draws = screen.get(suite, screen["packs"])
+    return max(draws, _NEW_MODEL_DRAWS) if any(c.model_changed for c in changes) else draws
 
 
 def sent_paths(change: Change) -> list[str]:

@@ -32,6 +32,7 @@ class Suite:
     known_failures: Collection[str] = ()  # reported, and outside the gate
     accepted: Mapping[str, str] = field(default_factory=dict)  # the reason, by case
     accepted_whole: str | None = None
+    accepted_path: str | None = None
     exempt: bool = False  # weak on purpose: reported, and never blocks
     reproduce: Callable[[Case], str] | None = None  # a shell command
     change: Change | None = None  # lets the pipeline search its edits for a cause
@@ -73,7 +74,7 @@ class SuiteJob(Job):
                 for number in range(suite.screen):
                     draw = Draw(case.name, "screen", number)
                     yield PlannedCall(call, draw)
-                    yield from [PlannedCall(None, draw)] * gradings
+                    yield from [PlannedCall(None, draw)] * (target.later_calls + gradings)
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
         from registry.stages.suite_report import contribution

@@ -185,9 +185,10 @@ def _excuses(subject: str, suite: Suite) -> list[Excuse]:
     reasons = {f"{suite.name}/{case}": reason for case, reason in suite.accepted.items()}
     if suite.accepted_whole:
         reasons[f"the {suite.name} suite"] = suite.accepted_whole
-    path = suite.change.head.prompt.accepted_path if suite.change else None
     return [
-        Excuse(kind="accepted", subject=f"{subject}: {what}", reason=reason, path=path)
+        Excuse(
+            kind="accepted", subject=f"{subject}: {what}", reason=reason, path=suite.accepted_path
+        )
         for what, reason in reasons.items()
     ]
 

@@ -32,6 +32,7 @@ class Target(ABC):
     fingerprint: str  # equal for targets that behave alike
     concurrency: int = 1
     models: Sequence[ModelSettings] = ()  # whose keys it needs
+    later_calls = 0  # that each answer takes after its first, for `--plan`
 
     @abstractmethod
     async def answer(self, case: Case, draw: Draw) -> Answer:

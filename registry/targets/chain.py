@@ -49,6 +49,7 @@ class ChainTarget(Target):
         self.fingerprint = chain.fingerprint
         self.concurrency = max(target.concurrency for target in self._targets)
         self.models = [target.models[0] for target in self._targets]
+        self.later_calls = len(self.steps) - 1
 
     def refusal(self, case: Case) -> str | None:
         faults = [f"{cause}. {fix}".strip() for cause, fix in input_faults(self.steps, case)]

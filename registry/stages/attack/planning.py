@@ -34,7 +34,7 @@ def plan_packs(scope: Scope) -> Plan:
                 planned.known.prompts += part.prompts
                 planned.known.skipped += part.skipped
             elif change.head.model is None and not scope.one_sided:
-                planned.needs_model.append(change)
+                planned.needs_model.append(scope.entry(change))
             else:
                 planned.jobs.append(PackJob(scope, change, pack, placed))
     if scope.one_sided and planned.known.prompts and not planned.jobs:

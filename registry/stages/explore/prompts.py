@@ -30,7 +30,7 @@ def plan_prompt(planned: Plan, scope: Scope, change: Change, owner: Prompt) -> N
         excuse = Excuse(kind="changed-case", subject=subject, reason=reason, path=path)
         planned.known.excuses.append(excuse)
     if change.behaviour_changed and change.head.model is None and not scope.one_sided:
-        planned.needs_model.append(change)
+        planned.needs_model.append(scope.entry(change))
     elif change.behaviour_changed:
         _add_job(planned, scope, change, owner)
 
