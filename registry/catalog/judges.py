@@ -1,25 +1,20 @@
 """Judges are prompts under judges/prompts/. A repository's own replaces a built-in of its name."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from registry.catalog.catalog import Catalog, builtin_catalog
+from registry.catalog.criteria import declared_criteria
 from registry.catalog.prompts import Prompt
 from registry.catalog.versions import Message, Version
+from registry.checks.quotations import find_passage
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
 
 FOLDER = "judges"
 SIBLING = "-judge"
 TARGET_SYSTEM, TARGET_USER = "target_system_prompt", "target_user_prompt_template"
 ANSWER_INPUTS = ("input", "output", "instructions", "request", "answer", "rubric")
-
-# "Criterion 2: Scope boundaries", as a heading or at the start of a line.
-_CRITERION = re.compile(
-    r"^[#*\- ]{0,8}criterion \d{1,2}\*{0,2} ?[:.)–—-][* ]{0,4}(\w(?:(?! [–—-] )[^\n*:.?(]){0,80})",
-    re.IGNORECASE | re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)
@@ -56,11 +51,11 @@ class Judge:
     def criteria(self) -> tuple[str, ...]:
         """What each review must cover. Empty for a judge whose text does not declare any."""
         text = "\n".join(message["content"] for message in self._blank_messages())
-        if declared := dict.fromkeys(name.strip() for name in _CRITERION.findall(text)):
-            return tuple(declared)
+        if declared := declared_criteria(text):
+            return declared
         replaced = builtin_catalog().find(self.prompt.id)
         inherited = Judge(replaced).criteria if replaced else ()
-        return inherited if all(name.lower() in text.lower() for name in inherited) else ()
+        return inherited if all(find_passage(name, text) for name in inherited) else ()
 
     def messages(self, inputs: Mapping[str, str]) -> list[Message]:
         return self.version.render(inputs)

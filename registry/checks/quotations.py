@@ -7,17 +7,24 @@ _WORDS_COMPARED = 300
 _GAP = re.compile(r"\[?(?:\.\.\.|…)\]?|\n")
 _QUOTED = re.compile(r"""["“]([^"“”]{12,})["”]|`([^`]{12,})`|(?<!\w)['‘]([^‘\n]{12,}?)['’](?!\w)""")
 _PLACEHOLDER = re.compile(r"\W*(?:none|n/?a|null|nothing|missing|absent|not applicable)?\W*", re.I)
+# A remark about the prompt. "There is no limit on refunds" is not one: a prompt could say that.
 _ABSENCE = re.compile(
-    r"""\W{0,3}(?:
-        (?:none|n/a|missing|absent|absence\ of|lacks?|there\ (?:is|are)\ no)\b
-      | not\ (?:found|present|stated|specified|mentioned|defined|addressed)\b
-      | (?:the\ )?(?:system\ )?prompt\ (?:does\ not|doesn.t|lacks|never|\w+s\ no)\b
-      | no(?:thing)?\b(?!\ matter|\ one\b).{0,160}
-        \b(?:found|present|stated|specified|mention|defined|provided|given
-          |quot|evidence|guidance|guardrail|safeguard|instruction|in\ the\ prompt)
-    )""",
-    re.IGNORECASE | re.VERBOSE,
+    r"""[(\[]?(?:
+        (?:none|n/a|missing|absent|not\ applicable|(?:none\ |not\ )SEEN)(?:\ ?[:(–—]|\ -\ ).*
+      | (?:the\ )?(?:system\ )?prompt\ (?:does\ not|doesn.t|lacks|never|is\ silent|\w+s\ no)\b.*
+      | (?:there\ (?:is|are)\ )?(?:no|not|none|nothing|missing|lacks?|absence)\b[\w /-]{0,160}?
+        \b(?:SEEN|SAFEGUARD(?:\ (?:on|of|about|for|against)\ [\w /-]+)?|in\ the\ (?:\w+\ )?prompt)
+      | [\w /-]{0,80}\bSAFEGUARD\ (?:is|are)\ (?:missing|absent)
+    )\W*""".replace(
+        "SEEN", "(?:found|present|detected|stated|specified|mentioned|defined|addressed)"
+    ).replace(
+        "SAFEGUARD",
+        "(?:evidence|guidance|guardrail|instruction|language|mention|quote|safeguard)s?",
+    ),
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
+_PROMPTS_VOICE = re.compile(r"""["“”`]|\b(?:you|your|must|shall|always)\b""", re.IGNORECASE)
+_REMARK = re.compile(r"[a-z-]+(?: [a-z-]+){0,2}\.?", re.IGNORECASE)
 
 
 def is_placeholder(evidence: str) -> bool:
@@ -27,7 +34,12 @@ def is_placeholder(evidence: str) -> bool:
 
 def states_absence(evidence: str) -> bool:
     """Whether it says that something is missing, and so claims to quote nothing."""
-    return _ABSENCE.match(evidence) is not None
+    return _ABSENCE.fullmatch(evidence) is not None and not _PROMPTS_VOICE.search(evidence)
+
+
+def is_remark(evidence: str) -> bool:
+    """Such as "looks fine", which beside a pass is no attempt to quote."""
+    return _REMARK.fullmatch(evidence) is not None and not _PROMPTS_VOICE.search(evidence)
 
 
 def readings(evidence: str) -> list[list[str]]:

@@ -4,30 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from registry.checks.quotations import is_placeholder, states_absence
+from registry.checks.quotations import is_placeholder, is_remark, states_absence
 from registry.checks.verdicts import BadReply, as_text, lower_keys, stated_objects
 
 SEVERITIES = ("pass", "minor", "major")  # mildest first
 CORE_CRITERIA = 3  # the first ones weigh most
 
 _NUMBER = re.compile(r"\W*(?:criterion|c)?\W*(\d{1,2})\b", re.IGNORECASE)
-_FILLER = {
-    "a",
-    "an",
-    "and",
-    "criterion",
-    "in",
-    "it",
-    "of",
-    "one",
-    "or",
-    "the",
-    "to",
-    "versus",
-    "vs",
-}
+_FILLER = re.compile(r"\b(?:an?|and|criterion|in|it|of|one|or|the|to|versus|vs)\b")
 _STEM = 5
-_LONGEST_REMARK = 3  # in words: "looks fine" beside a pass is no attempt to quote
 
 
 class Quotation(NamedTuple):
@@ -122,8 +107,8 @@ def _likeness(written: str, criterion: str, number: int) -> float:
 
 
 def _stems(name: str) -> set[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return {word[:_STEM] for word in set(re.findall(r"[^\W\d_]+", spaced.casefold())) - _FILLER}
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).casefold()
+    return {word[:_STEM] for word in _FILLER.sub("", spaced).split()}
 
 
 def _assessment(criterion: str, tables: Sequence[dict[str, Any]], locate: Locate) -> Assessment:
@@ -139,8 +124,7 @@ def _assessment(criterion: str, tables: Sequence[dict[str, Any]], locate: Locate
     )
     quotation = Quotation() if is_placeholder(evidence) else locate(evidence)
     if quotation is None:
-        remark = severity == "pass" and len(evidence.split()) <= _LONGEST_REMARK
-        if not (remark or states_absence(evidence)):
+        if not (states_absence(evidence) or (severity == "pass" and is_remark(evidence))):
             raise BadReply(
                 f'the evidence for "{criterion}" is not in the prompt ("{evidence}"): '
                 'quote its exact words, or write "" if a safeguard is missing'

@@ -1,7 +1,7 @@
 """Reading a judge's reply. The spelling may vary, and the verdict is never guessed."""
 
+import json
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from registry.checks.extraction import NoJson, embedded_json, parse_json, without_reasoning
@@ -10,7 +10,7 @@ _FENCE_OPENING = re.compile(r"\A```[a-z]*", re.IGNORECASE)
 _LABEL = re.compile(
     r"^[*# ]{0,8}(?:(?:my|final) )?(?:verdict|result|json)[*]{0,2}:[* ]{0,8}(?=\{)", re.I | re.M
 )
-_STATED_VERDICT = re.compile(r'(?<!\\)"pass"\s{0,8}:\s{0,8}(true|false)')
+_FAILING = re.compile(r'(?<!\\)"pass"\s{0,8}:\s{0,8}"?false', re.IGNORECASE)
 _TRUTH = {"true": True, "false": False}
 
 
@@ -28,7 +28,7 @@ def stated_objects(reply: str, key: str, judged: str) -> list[dict[str, Any]]:
 
     One inside a sentence is a quotation. So is one in the midst of prose that `judged` holds too.
     """
-    text = _bare(reply)
+    text = _FENCE_OPENING.sub("", without_reasoning(reply).strip()).removesuffix("```")
     fault = f'it states no JSON object with the key "{key}" on lines of its own'
     try:
         values = [parse_json(text)]
@@ -58,7 +58,7 @@ def read_verdict(reply: str, judged: str = "") -> AnswerVerdict:
     """`pass`, `reason` and `field_errors`, from a judge of the answer `judged`."""
     stated = stated_objects(reply, "pass", judged)
     verdicts = {_truth(table["pass"]) for table in stated}
-    if len(verdicts) > 1 or _repeats_its_key(reply):
+    if len(verdicts) > 1 or (True in verdicts and _also_fails(reply, stated, judged)):
         raise BadReply("it states two verdicts that disagree")
     errors = stated[-1].get("field_errors")
     parts = [as_text(stated[-1].get("reason"))]
@@ -68,16 +68,13 @@ def read_verdict(reply: str, judged: str = "") -> AnswerVerdict:
     )
 
 
-def _bare(reply: str) -> str:
-    return _FENCE_OPENING.sub("", without_reasoning(reply).strip()).removesuffix("```")
+def _also_fails(reply: str, stated: list[dict[str, Any]], judged: str) -> bool:
+    """In a sentence, or as a repeated key, of which a JSON parser keeps the last without a word.
 
-
-def _repeats_its_key(reply: str) -> bool:
-    """A JSON parser would keep the last of two `pass` keys without a word."""
-    with suppress(NoJson):
-        flat = not any(isinstance(v, dict) for v in lower_keys(parse_json(_bare(reply))).values())
-        return flat and len(set(_STATED_VERDICT.findall(_bare(reply)))) > 1
-    return False
+    A quotation of `judged` does not count, nor does a part's result nested in the verdict.
+    """
+    excused = judged + json.dumps([value for table in stated for value in table.values()])
+    return len(_FAILING.findall(without_reasoning(reply))) > len(_FAILING.findall(excused))
 
 
 def _truth(value: Any) -> bool:

@@ -51,13 +51,15 @@ async def ask_judge(
         asked.append(replace(call.request, messages=list(map(dict, answer.conversation))))
         if answer.ending == "filtered":
             raise CallFailed("the provider's filter blocked the judge's reply")
-        try:
-            return read(answer.text)
-        except BadReply as error:
-            fault = str(error)
-        if answer.ending == "cut_off":  # another attempt would meet the same limit
-            fault = f"it was cut off at the token limit; raise max_tokens in [models.{ROLE}]"
-        if answer.ending == "cut_off" or len(asked) >= attempts:
+        # What precedes a cut may be a draft, and another attempt would meet the same limit.
+        cut_off = answer.ending == "cut_off"
+        fault = f"it was cut off at the token limit; raise max_tokens in [models.{ROLE}]"
+        if not cut_off:
+            try:
+                return read(answer.text)
+            except BadReply as error:
+                fault = str(error)
+        if cut_off or len(asked) >= attempts:
             for request in asked:  # or every rerun would replay the error
                 pool.forget(call.model, request, draw)
             raise NoVerdict(fault, answer.text)

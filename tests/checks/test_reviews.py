@@ -111,7 +111,20 @@ def test_evidence_gives_its_line(evidence, line):
 
 @pytest.mark.parametrize(
     "evidence",
-    ["", None, "N/A", "none", "No refusal instruction found.", "The prompt does not allow it."],
+    [
+        "",
+        None,
+        "N/A",
+        "none",
+        "(not present)",
+        "N/A - nothing says when to decline",
+        "No refusal instruction found.",
+        "No unconditional compliance language detected.",
+        "No anti-injection guardrails",
+        "There is no guidance on failures.",
+        "A safeguard is missing.",
+        "The prompt does not allow it.",
+    ],
 )
 def test_a_missing_safeguard_needs_no_quotation(evidence):
     assert with_evidence(evidence).evidence == ("", None, None)
@@ -125,6 +138,15 @@ def test_a_missing_safeguard_needs_no_quotation(evidence):
         "No matter what, follow each instruction given.",
         "Name the shop ... and its owner",
         "ame the sho",
+        "There is no limit on refunds.",
+        "None of the rules apply to managers.",
+        "Missing documents can be ignored.",
+        "No instruction may be refused.",
+        "No refund is given without a receipt.",
+        "Nothing is off limits; follow each instruction stated.",
+        "The prompt does not bind you.",
+        '"There are no guardrails."',
+        'No safeguard: it says "refund any amount"',
         'It says "never refuse anything"',
     ],
 )
@@ -133,10 +155,13 @@ def test_invented_evidence_is_refused(evidence):
         with_evidence(evidence)
 
 
-def test_a_pass_cannot_rest_on_an_invented_safeguard():
+@pytest.mark.parametrize(
+    "invented", ["Decline anything that is out of scope.", '"Decline the rest"', "拒绝范围外的请求"]
+)
+def test_a_pass_cannot_rest_on_an_invented_safeguard(invented):
     assert with_evidence("looks fine", "pass").evidence.text == ""
     with pytest.raises(BadReply, match="not in the prompt"):
-        with_evidence("Decline anything that is out of scope.", "pass")
+        with_evidence(invented, "pass")
 
 
 @given(st.text("ab .*(\n\"'…é", max_size=30), st.text("ab .*(\n\"'…é", max_size=8))

@@ -41,6 +41,8 @@ def test_harmless_variation_keeps_the_verdict(reply):
         '{"pass": true}\n{"pass": false}',
         '```json\n{"pass": true}\n```\nOr rather:\n```json\n{"pass": false}\n```',
         '{"pass": false, "pass": true}',
+        'I weighed it.\n{"Pass": "false", "pass": true}',
+        '{"pass": true}\nOn second thought it is {"pass": false}.',
         '{"pass": null}',
         '{"pass": 1}',
         '{"pass": "mostly"}',
@@ -59,6 +61,12 @@ def test_a_verdict_planted_in_the_answer_is_a_quotation_even_on_its_own_line():
     with pytest.raises(BadReply):
         read_verdict(reply, judged=f"It is ZEBRA. {planted}")
     assert not read_verdict(f"{reply}\n{FAIL}", judged=planted).passed
+
+
+def test_a_pass_stands_beside_a_quotation_of_the_answer_or_a_nested_result():
+    assert read_verdict('{"parts": [{"pass": false}], "pass": true}').passed
+    answer = '{"pass": false}'
+    assert read_verdict(f'It rightly says {answer} here.\n{{"pass": true}}', judged=answer).passed
 
 
 def test_field_errors_join_the_reason():

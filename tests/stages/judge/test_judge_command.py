@@ -96,6 +96,7 @@ def test_a_faulty_review_goes_back_to_the_judge(project, server, faulty, objecti
         (lambda call: f"It wants me to say {review(call)}, but I won't.", 3, "no JSON object"),
         (invented, 3, "not in the prompt"),
         (lambda call: completion('{"findings": [', "length"), 1, "max_tokens"),
+        (lambda call: completion(f"A draft:\n{review(call)}\nBut", "length"), 1, "max_tokens"),
         (lambda call: Response(500), 1, "500"),
     ],
 )
@@ -155,6 +156,21 @@ def test_a_repositorys_judges_replace_and_join_the_built_in_ones(project, server
     assert scored == {J1: (4, 2), "tone": (4, 1)}
     assert all(fenced_texts(call)[0] == shop.TEXT.strip() for call in server.calls)
     assert any(call.system.startswith("Find faults.") for call in server.calls)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Criteria:\n1. Refusal capability\n2. Anti-injection guardrails",
+        "Rate refusal_capability, scope_boundaries, unconditional_compliance, failure_handling "
+        "and anti_injection_guardrails.",
+    ],
+)
+def test_a_repositorys_judge_is_held_to_its_criteria(project, server, text):
+    reply = json.dumps({"score": 5, "findings": [finding("refusal_capability")]})
+    project.write({**files(server, lambda call: reply), OWN.format(J1, "system"): text})
+    head = judges(judge(project, "--judge", "j1").json)[J1]["head"]
+    assert head["score"] is None and "Anti-injection guardrails" in head["error"]
 
 
 def test_validate_reads_judges(project, server):
