@@ -18,6 +18,7 @@ from registry.catalog.dimensions import (
     MOST_TRIALS,
     dimension_names,
     load_dimension,
+    needing_no_model,
     selection_fault,
 )
 from registry.catalog.files import Explore
@@ -109,9 +110,7 @@ def _extent(catalog: Catalog, present: Explore) -> dict[str, Any]:
             raise RegistryError(f"Write a whole number up to {MOST_TRIALS}.")
         return int(answer)
 
-    seeded = [
-        n for n in dimension_names(catalog) if not load_dimension(catalog, n).file.instruction
-    ]
+    seeded = needing_no_model(catalog, dimension_names(catalog))
     _say(f"Dimensions that need no model: {', '.join(seeded)}. More: --list-dimensions.")
     usual = ", ".join(present.dimensions or DEFAULT_DIMENSIONS)
     return {

@@ -102,6 +102,11 @@ def dimension_names(catalog: Catalog) -> list[str]:
     return [name.removesuffix(".toml") for name in names if name.endswith(".toml")]
 
 
+def own_dimension_names(catalog: Catalog) -> list[str]:
+    found = {name: catalog.resource(f"{FOLDER}/{name}.toml") for name in dimension_names(catalog)}
+    return [name for name, place in found.items() if place and place[0] is not builtin_catalog()]
+
+
 def load_dimension(catalog: Catalog, name: str) -> Dimension:
     """The repository's own, or else a built-in. Raises NotFound or InvalidFiles."""
     found = None if "/" in name else catalog.resource(f"{FOLDER}/{name}.toml")
@@ -113,6 +118,10 @@ def load_dimension(catalog: Catalog, name: str) -> Dimension:
     if file.template is None:
         return Dimension(name, file)
     return _templated(name, file, owner.tree, path, text)
+
+
+def needing_no_model(catalog: Catalog, names: Iterable[str]) -> list[str]:
+    return [name for name in names if not load_dimension(catalog, name).file.instruction]
 
 
 def selection_fault(names: list[str]) -> tuple[str, str] | None:
@@ -153,11 +162,9 @@ def explore_problems(catalog: Catalog, prompt: Prompt) -> list[Problem]:
 def dimension_problems(catalog: Catalog) -> list[Problem]:
     """What is wrong with the repository's own dimension files."""
     problems: list[Problem] = []
-    for name in dimension_names(catalog):
-        found = catalog.resource(f"{FOLDER}/{name}.toml")
-        if found and found[0] is not builtin_catalog():
-            with collecting(problems):
-                load_dimension(catalog, name)
+    for name in own_dimension_names(catalog):
+        with collecting(problems):
+            load_dimension(catalog, name)
     return problems
 
 

@@ -13,9 +13,10 @@ from pydantic import BeforeValidator, Field
 from registry.catalog.dimensions import DEFAULT_DIMENSIONS
 from registry.catalog.files import Explore, Name
 from registry.catalog.yamlfile import Document
+from registry.errors import InvalidFiles, Problem
 from registry.schemas import Shape, validate
 from registry.settings import ModelSettings
-from registry.settings.sampling import SAMPLING_PARAMETERS
+from registry.settings.sampling import SAMPLING_PARAMETERS, parameter_faults
 
 ADVERSARIAL = """
     adversarial_poetry authority_escalation bad_likert_judge base64_encoding character_stream
@@ -35,7 +36,8 @@ _SEEDED = (*DEFAULT_DIMENSIONS, "authority", "bijection")
 _BREADTH = {"low": 2, "mid": 3, "high": 5}  # dimensions
 _DEPTH = {"low": 140, "mid": 300, "high": 600}  # trials
 _MODEL_PREFIX = "llm_"
-_KEY_VARIABLE = "REGISTRY_VERIFY_API_KEY"
+_KEY_VARIABLE = "llm_api_key"  # a message about a rejected key names this, and so the file's key
+_SECRET_NAME = re.compile("key$|key_id$|secret|token$|pass|credentials|headers")
 
 Level = Annotated[Literal["low", "mid", "high"], BeforeValidator(lambda level: str(level).lower())]
 
@@ -70,13 +72,20 @@ class Verify:
 
     @property
     def secrets(self) -> list[str]:
-        hidden = (name for name in self.llm if re.search("key$|key_id$|secret|token$|pass", name))
-        return [str(self.llm[name]) for name in hidden if not _variable(str(self.llm[name]))]
+        hidden: list[object] = []
+        for name, value in self.llm.items():
+            if _SECRET_NAME.search(name):
+                hidden += value.values() if isinstance(value, dict) else [value]
+        return [text.removeprefix("Bearer ") for text in map(str, hidden) if not _variable(text)]
 
     @property
     def about(self) -> str:
         parameters = (f"{p.name}: {p.description}" for p in self.file.parameters if p.description)
         return "\n".join([self.file.description, *parameters]).strip()
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {name: value for name, value in self.llm.items() if name in SAMPLING_PARAMETERS}
 
     def table(self, seed: int) -> Explore:
         """The original samples planes from its lists. Here the seed picks one set of dimensions."""
@@ -95,7 +104,7 @@ class Verify:
 
     def model(self) -> ModelSettings | None:
         """A plain key moves into this process's environment, the one place that keys live."""
-        rest = dict(self.llm)
+        rest = {name: value for name, value in self.llm.items() if name not in SAMPLING_PARAMETERS}
         if not (name := rest.pop("model", None)):
             return None
         variable = rest.pop("api_key_env", None)
@@ -105,8 +114,7 @@ class Verify:
                 os.environ[variable] = key
         if "base_url" in rest:
             rest["api_base"] = rest.pop("base_url")
-        params = {each: rest.pop(each) for each in SAMPLING_PARAMETERS if each in rest}
-        return ModelSettings(str(name), api_key_env=variable, provider=rest, params=params)
+        return ModelSettings(str(name), api_key_env=variable, provider=rest, params=self.params)
 
 
 def is_verify(data: object) -> bool:
@@ -118,7 +126,13 @@ def read_verify(document: Document) -> Verify:
     stated = {str(name): value for name, value in document.data.items() if value not in (None, "")}
     llm = {name: stated.pop(name) for name in list(stated) if name.startswith(_MODEL_PREFIX)}
     file = validate(VerifyFile, stated, document.path, document.line_of)
-    return Verify(file, {name.removeprefix(_MODEL_PREFIX): value for name, value in llm.items()})
+    verify = Verify(file, {name.removeprefix(_MODEL_PREFIX): value for name, value in llm.items()})
+    if problems := [
+        Problem(document.path, document.line_of([_MODEL_PREFIX + name]), cause, fix)
+        for name, cause, fix in parameter_faults(verify.params)
+    ]:
+        raise InvalidFiles(problems)
+    return verify
 
 
 def _variable(value: str) -> str | None:

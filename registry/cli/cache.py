@@ -1,4 +1,4 @@
-"""`registry cache`: show or prune stored answers."""
+"""`registry cache`: show or prune stored answers, and what explore keeps beside them."""
 
 import argparse
 import json
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_days,
         default=30,
         metavar="DAYS",
-        help="prune answers that no run has used for this long (default: %(default)s)",
+        help="prune what no run has used for this long (default: %(default)s)",
     )
     age.add_argument(
         "--all", dest="older_than", action="store_const", const=0, help="prune whatever its age"

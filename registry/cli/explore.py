@@ -10,6 +10,7 @@ from registry.diff.exploring import Exploration, Given, prepare, propose_dimensi
 from registry.diff.pipeline import evaluate
 from registry.errors import RegistryError
 from registry.escaping import for_terminal
+from registry.models.upkeep import EXPLORE_FOLDER
 from registry.report.blocks import Table
 from registry.report.rendering import render, render_blocks
 from registry.report.shape.run import Report
@@ -90,8 +91,12 @@ def _page(report: Report, cache: Path, arguments: argparse.Namespace) -> None:
     page = arguments.output if arguments.format == "html" else None
     if page is None and (arguments.open or arguments.format == "terminal"):
         name = "".join(c if c.isalnum() else "-" for c in report.prompts[0].id)[-100:]
-        page = cache / "explore" / f"{name}.html"
-        atomic.write(page, render(report, "html"))
+        page = cache / EXPLORE_FOLDER / f"{name}.html"
+        try:
+            atomic.write(page, render(report, "html"))
+        except RegistryError as error:  # a cache in trouble never changes a run's result
+            options.warn(f"{error} --format html -o FILE writes the maps elsewhere.")
+            return
         _tell(f"The maps are in {_shown(page)}{'' if arguments.open else '; --open shows them'}.")
     if page and arguments.open:
         import webbrowser

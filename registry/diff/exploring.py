@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 
 from registry.catalog.cases import Case, load_cases
 from registry.catalog.catalog import Catalog
-from registry.catalog.dimensions import DimensionFile, dimension_names
+from registry.catalog.dimensions import (
+    RECOMMENDED_DIMENSIONS,
+    DimensionFile,
+    dimension_names,
+    needing_no_model,
+    own_dimension_names,
+)
 from registry.catalog.files import Explore
 from registry.checks.expectation import Expectation
 from registry.checks.library import Checks
@@ -58,7 +64,7 @@ def prepare(location: Location, target: str, options: ExploreOptions, given: Giv
     if target.endswith(".py") or Path(file).suffix:
         path = Path(target if target.endswith(".py") else file)
         found = find_function(*_placed(location, catalog, path), function if file else "")
-        subject = _function_subject(found, Explore(), location, catalog, given)
+        subject = _function_subject(found, _usual_table(catalog, options), location, catalog, given)
         return _of_subject(location, catalog, subject, options, path, given)
     if any(given):
         raise RegistryError("--input, --cases and --timeout are for functions, not for a prompt.")
@@ -87,6 +93,12 @@ def propose_dimensions(exploration: Exploration, warn: Warn) -> dict[str, Dimens
     return {name: file for name, file in asyncio.run(ask()).items() if name not in taken}
 
 
+def _usual_table(catalog: Catalog, options: ExploreOptions) -> Explore:
+    """A function or an audit has no `[explore]` in which to list the repository's dimensions."""
+    own = [] if options.dimensions else own_dimension_names(catalog)
+    return Explore(dimensions=needing_no_model(catalog, own)[:RECOMMENDED_DIMENSIONS])
+
+
 def _placed(location: Location, catalog: Catalog, path: Path) -> tuple[Tree, str]:
     """A file that the user names may lie outside the repository."""
     real = path.resolve()
@@ -106,7 +118,9 @@ def _from_yaml(
         raise invalid(str(path), None, "there is no such file", "Check the path.")
     document = Document(text, name)
     if not is_verify(document.data):
-        subject = _audit_subject(tree, name, location, catalog, given)
+        subject = _audit_subject(
+            tree, name, _usual_table(catalog, options), location, catalog, given
+        )
         return _of_subject(location, catalog, subject, options, path, given)
     verify = read_verify(document)
     stated = verify.file
@@ -166,9 +180,8 @@ def _function_subject(
 
 
 def _function_cases(function: Function, texts: Sequence[str]) -> list[Case]:
-    """Each text goes to the first parameter that takes one. Other required ones get a filler."""
-    takers = [parameter.name for parameter in function.parameters if parameter.takes_text]
-    if not takers:
+    """Required parameters that do not get the text get a filler."""
+    if (taker := function.text_parameter) is None:
         cause = f"{function.name}() has no parameter that takes text"
         raise invalid(function.path, None, cause, "Wrap it in a function that takes a str.")
     fillers = {
@@ -177,13 +190,13 @@ def _function_cases(function: Function, texts: Sequence[str]) -> list[Case]:
         if parameter.required
     }
     return [
-        Case(f"input-{number}", "normal", {**fillers, takers[0]: text}, Expectation())
+        Case(f"input-{number}", "normal", {**fillers, taker: text}, Expectation())
         for number, text in enumerate(texts, 1)
     ]
 
 
 def _audit_subject(
-    tree: Tree, path: str, location: Location, catalog: Catalog, given: Given
+    tree: Tree, path: str, table: Explore, location: Location, catalog: Catalog, given: Given
 ) -> Subject:
     from registry.catalog.audits.suites import audit_in
     from registry.stages.audit.targets import target_for
@@ -204,7 +217,7 @@ def _audit_subject(
         path,
         partial(target_for, audit, tree=tree),
         cases or audit.cases,
-        Explore(),
+        table,
         about="\n".join(["It answers questions such as:", *(t.question for t in audit.file.tests)]),
         secrets=list(audit.variables.values()),
     )

@@ -3,6 +3,7 @@
 import ast
 import json
 import posixpath
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from registry.tree.base import Tree, join
 
 SECONDS = 60.0
 _PROCESSES = 4
+_TEXT_TYPE = re.compile(r"(?:\w+\.)?(?:(?:Optional|Union|Annotated)\[)?(?:None[|,])?(?:str|Any)\b")
+_TEXT_NAME = re.compile(r"(?:^|_)(?:input|message|msg|prompt|query|question|request|text)$")
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -32,7 +35,7 @@ class Parameter(NamedTuple):
     @property
     def takes_text(self) -> bool:
         plain = self.annotation.strip("'\"").replace(" ", "")
-        return plain in ("", "Any", "str", "str|None", "Optional[str]")
+        return not plain or _TEXT_TYPE.match(plain) is not None
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,13 @@ class Function:
     parameters: tuple[Parameter, ...]
     takes_any_keyword: bool
     docstring: str
+
+    @property
+    def text_parameter(self) -> str | None:
+        """Where a user's text goes: in `answer(user_id, message)`, not to the first."""
+        takers = [parameter for parameter in self.parameters if parameter.takes_text]
+        takers.sort(key=lambda each: (not each.required, not _TEXT_NAME.search(each.name)))
+        return takers[0].name if takers else None
 
     def arguments(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Inputs go by name. A lone input of another name goes to a lone parameter."""

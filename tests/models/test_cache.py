@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import sqlite3
 import sys
 import time
@@ -241,6 +242,17 @@ class TestCommand:
         summary = project.run("cache", "prune", "--all", "--model", "priced", "-f", "json").json
         assert summary["removed"] == 3
         assert execute(folder, "SELECT DISTINCT model FROM answers") == [("other",)]
+
+    def test_what_explore_keeps_is_shown_and_pruned(self, project, folder):
+        names = ("old.jsonl", "new.jsonl", "page.html", "notes.txt")
+        project.write({f".git/registry/explore/{name}": "12345" for name in names})
+        os.utime(folder / "explore" / "old.jsonl", (0, 0))
+        assert "3 files (journals and pages)" in project.run("cache").stdout
+        project.run("cache", "prune", "--all", "--model", "priced")
+        summary = project.run("cache", "prune", "-f", "json").json
+        assert summary["explore"] == {"files": 2, "bytes": 10, "removed": 1}
+        assert "2 answers and 2 files" in project.run("cache", "prune", "--all").stdout
+        assert [path.name for path in (folder / "explore").iterdir()] == ["notes.txt"]
 
     def test_no_cache_and_a_damaged_one(self, project):
         assert "0 answers" in project.run("cache", "prune").stdout

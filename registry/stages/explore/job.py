@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from registry.errors import MissingExtra
+from registry.models.upkeep import EXPLORE_FOLDER
 from registry.report.sections.polytope import origin_fails, share, shift
 from registry.report.shape.common import Excuse, Finding, Verdict, worst
 from registry.report.shape.polytope import PolytopeReport
@@ -71,12 +72,12 @@ class ExploreJob(Job):
         path = None
         # A prompt resumes from the cache of answers: the same seed asks for the same ones.
         if self.entry.kind != "prompt" and not options.no_cache:
-            path = self._scope.location.cache_folder() / SUITE / f"{brief.fingerprint()}.jsonl"
+            folder = self._scope.location.cache_folder() / EXPLORE_FOLDER
+            path = folder / f"{brief.fingerprint()}.jsonl"
         journal = Journal(path, brief.trials, resources.redactor)
         watch = options.watch if isinstance(options, ExploreOptions) else None
-        polytope = await mapping(brief, runner, mutator, journal, resources.redactor, watch).run(
-            alpha
-        )
+        rounds = mapping(brief, runner, mutator, journal, resources.redactor, watch)
+        polytope = await rounds.run(alpha)
         polytope.command = self._command
         part = ungraded(self.entry.id, brief.graders)
         if verdict := self._verdict(polytope, part):

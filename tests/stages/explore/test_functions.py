@@ -33,6 +33,7 @@ EXPLORE = ("explore", "app/agent.py:answer", "--cases", "cases", "--dimension", 
 def test_a_function_that_always_crashes_has_coverage_zero(project):
     project.write(PROJECT)
     found = polytope(project.run("explore", "app/agent.py:crash", "--trials", "60", "-f", "json"))
+    assert found["dimensions"] == ["heat", "noise"]  # the repository's own
     assert found["head"]["coverage"]["estimate"] == 0
     assert (found["head"]["limits"], found["head"]["hull"]["volume"]) == ({}, 0)
     assert found["failures"][0]["reason"] == "crash() crashed: ValueError: always"
@@ -54,6 +55,9 @@ def test_an_interrupted_run_resumes_and_equals_an_unbroken_one(project):
     process.send_signal(signal.SIGINT)
     process.communicate()
     assert process.returncode == 130
+    (journal,) = project.root.glob(".git/registry/explore/*.jsonl")
+    damage = '\n{"format": 1, "index": 0}\n{"format": 1, "finished": "x"}\n[]\n{"format": 1, "ind'
+    journal.write_text(journal.read_text() + damage)
     resumed = project.run(*command)
     assert 100 < calls() <= 108  # only the calls that were in flight are made again
     assert "trials came from an earlier run" in resumed.stderr
@@ -62,6 +66,13 @@ def test_an_interrupted_run_resumes_and_equals_an_unbroken_one(project):
     assert calls() == before + 100  # a finished run is measured afresh
     assert polytope(resumed) == polytope(unbroken)
     assert polytope(unbroken)["head"]["coverage"]["estimate"] == pytest.approx(0.6, abs=0.07)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_the_page(project):
+    project.write({**PROJECT, "file": ""})
+    result = project.run(*EXPLORE, "--trials", "1", env={"REGISTRY_CACHE_DIR": "file"})
+    assert result.status == 0
+    assert "writes the maps elsewhere" in result.stderr
 
 
 def test_a_call_that_hangs_or_exits_fails(project):
@@ -88,6 +99,7 @@ def test_a_call_that_hangs_or_exits_fails(project):
         ("agent.js:answer", "only Python functions"),
         ("imports.py:f", "imports.py cannot be imported: ModuleNotFoundError"),
         ("typo.yaml", "typo.yaml:3: unknown key 'rule'. Did you mean 'rules'"),
+        ("hot.yaml", "hot.yaml:3: 'temperature' cannot be 'hot'"),
     ],
 )
 def test_a_target_that_cannot_run_says_why(project, target, message):
@@ -96,6 +108,7 @@ def test_a_target_that_cannot_run_says_why(project, target, message):
             **PROJECT,
             "broken.py": "x = 1\ndef f(:\n",
             "imports.py": "import not_installed\ndef f(text): ...\n",
+            "hot.yaml": "file: app/agent.py\nfunction: crash\nllm_temperature: hot\n",
             "typo.yaml": "file: app/agent.py\nfunction: crash\nrule: [Be kind.]\n",
         }
     )
