@@ -44,9 +44,12 @@ def table_in(tree: Tree, path: str) -> dict[Any, Any]:
 
 
 def needs_trust(tree: Tree, path: str) -> bool:
-    """Whether running a suite would reach anything outside it."""
-    table = table_in(tree, path)
-    return table.get("mode", "mock") != "mock" or _has_variable(table)
+    """Whether running a suite would reach anything outside it.
+
+    Variables are looked for in the text: a value can change what the YAML around it means.
+    """
+    uses_variables = VARIABLE.search(tree.text(path) or "") is not None
+    return uses_variables or table_in(tree, path).get("mode", "mock") != "mock"
 
 
 def versions(trusted: Audit, tip: Tree, base: Tree, head: Tree) -> Versions:
