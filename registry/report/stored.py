@@ -11,8 +11,11 @@ from pydantic_core import PydanticSerializationError
 
 from registry import limits
 from registry.decoding import decode
-from registry.errors import InvalidFiles, Problem, invalid
+from registry.errors import InvalidFiles, Problem, RegistryError, invalid
+from registry.report.merging import merge_shards
 from registry.report.shape.run import Report
+from registry.report.shape.suites import CaseReport
+from registry.wording import counted
 
 FORMAT = 1
 LARGEST_BYTES = 512 * limits.MIB
@@ -55,7 +58,32 @@ def load_report(path: Path | str) -> Report:
         ) from error
     if report.exit_status not in _STATUSES[report.verdict]:  # absent, or edited: the verdict rules
         report.exit_status = _STATUSES[report.verdict][0]
+    _infer_what_blocks(report)
+    report.headline = report.headline or _inferred_headline(report)
     return report
+
+
+def _cases(report: Report) -> list[CaseReport]:
+    return [case for prompt in report.prompts for suite in prompt.suites for case in suite.cases]
+
+
+def _infer_what_blocks(report: Report) -> None:
+    """Another program's report may give only statuses. A regression must not read as excused."""
+    for case in _cases(report):
+        if "blocks" not in case.model_fields_set and report.verdict == "block":
+            fails_alone = case.base is None and case.status in ("failing", "flaky")
+            case.blocks = case.status == "regressed" or fails_alone
+
+
+def _inferred_headline(report: Report) -> str:
+    cases = _cases(report)
+    counts = {
+        ("case", "broke"): sum(case.blocks for case in cases),
+        ("case", "got no answer"): sum(case.status == "error" for case in cases),
+        ("suspect", "unconfirmed"): sum(case.status == "suspect" for case in cases),
+        ("error", "found"): sum(finding.severity == "error" for finding in report.findings),
+    }
+    return "; ".join(f"{counted(n, noun)} {what}" for (noun, what), n in counts.items() if n)
 
 
 def load_run(paths: Sequence[Path]) -> Report:
@@ -68,11 +96,10 @@ def load_run(paths: Sequence[Path]) -> Report:
             problems += error.problems
     if problems:
         raise InvalidFiles(problems)
-    if len(reports) == 1 and reports[0].shard is None:
-        return reports[0]
-    from registry.report.merging import merge_shards
-
-    return merge_shards(reports)
+    try:
+        return merge_shards(reports)
+    except (ArithmeticError, ValidationError) as error:
+        raise RegistryError("These shards hold counts that no run could have written.") from error
 
 
 def report_schema() -> dict[str, Any]:

@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from registry.errors import InvalidFiles
+from registry.errors import InvalidFiles, RegistryError
 from registry.report.rendering import load_report, render
 from registry.report.stored import load_run
-from tests.support.reports import blocked, hostile, report, save
+from tests.support.reports import blocked, hostile, prompt, report, save
 
 
 def test_it_renders_a_saved_run_and_exits_as_the_run_did(project):
@@ -36,6 +36,23 @@ def test_a_later_release_may_add_keys_and_another_tool_may_omit_ours(tmp_path):
     loaded = load_report(tmp_path / "run.json")
     assert loaded.exit_status == 1
     assert render(loaded, "markdown").startswith("### ❌ Blocked\n")
+
+
+def test_a_regression_blocks_in_a_report_that_gives_only_statuses(tmp_path):
+    least = blocked().model_dump(include={"format", "verdict", "base", "head", "prompts"})
+    del least["prompts"][0]["suites"][1]["cases"][0]["blocks"]
+    (tmp_path / "run.json").write_text(json.dumps(least))
+    loaded = load_report(tmp_path / "run.json")
+    assert render(loaded, "markdown").startswith("### ❌ Blocked: 1 case broke\n")
+    assert re.search(r'name="staff-code"[^>]*>\s*<failure', render(loaded, "junit"))
+    assert json.loads(render(loaded, "sarif"))["runs"][0]["results"][0]["level"] == "error"
+
+
+def test_shards_with_impossible_counts_are_refused(project):
+    empty = prompt(head_metrics={"answers": 0, "cost": 1})
+    save(project, report(prompts=[empty, empty], shard={"index": 1, "count": 1, "run": "a"}))
+    with pytest.raises(RegistryError, match="counts"):
+        load_run([project.root / "run.json"])
 
 
 @pytest.mark.parametrize(
