@@ -111,8 +111,7 @@ def check_report(arguments: argparse.Namespace) -> None:
 def show(result: "AuditResult", arguments: argparse.Namespace) -> int:
     from registry.report.audit.rendering import render
 
-    on_screen = arguments.output is None and sys.stdout.isatty()
-    color = on_screen and not os.environ.get("NO_COLOR")
+    color = options.terminal_style(arguments)["color"]
     options.write(render(result, arguments.format, color=color), arguments.output)
     if arguments.output:
         total, failed = len(result.tests), len(result.failed)
@@ -129,13 +128,11 @@ def show(result: "AuditResult", arguments: argparse.Namespace) -> int:
 
 
 def _append_summary(result: "AuditResult") -> None:
+    from registry.forges.summary import append_summary
     from registry.report.audit.rendering import step_summary
 
-    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
-        options.warn("--github-summary has no effect: GITHUB_STEP_SUMMARY is not set.")
-        return
     try:
-        with open(path, "a", encoding="utf-8", errors="replace") as summary:
-            summary.write(f"\n{step_summary(result)}")
-    except OSError as error:
-        options.warn(f"cannot append to GITHUB_STEP_SUMMARY: {error.strerror}.")
+        if not append_summary(step_summary(result), os.environ):
+            options.warn("--github-summary has no effect: GITHUB_STEP_SUMMARY is not set.")
+    except RegistryError as error:
+        options.warn(str(error))

@@ -10,12 +10,14 @@ from registry.forges.http import Api, ForgeError
 from registry.redaction import Redactor
 
 _MOST_PAGES = 1000
+_SHORTEST_TOKEN = 4
 
 
 class Forge(NamedTuple):
     name: str
     token_variables: tuple[str, ...]
     token_header: tuple[str, str]  # its name, and what goes before the token
+    job_users: tuple[str, ...]  # whom a CI job's own token posts as. Nobody can register them
     permission: str  # how to give a token the right to comment
     limit: int  # of one comment
     api_suffix: str
@@ -30,6 +32,7 @@ GITHUB = Forge(
     name="github",
     token_variables=("GITHUB_TOKEN", "GH_TOKEN"),
     token_header=("Authorization", "Bearer "),
+    job_users=("github-actions[bot]",),
     permission="Give the job 'permissions: pull-requests: write'",
     limit=65_536,
     api_suffix="/api/v3",
@@ -43,6 +46,7 @@ GITEA = GITHUB._replace(
     name="gitea",
     token_variables=("GITEA_TOKEN", "FORGEJO_TOKEN"),
     token_header=("Authorization", "token "),
+    job_users=("gitea-actions", "forgejo-actions"),
     permission="Use a token with the scopes write:issue, read:repository and read:user",
     api_suffix="/api/v1",
     file="/{repo}/src/commit/{commit}/{path}?display=source",
@@ -51,6 +55,7 @@ GITLAB = Forge(
     name="gitlab",
     token_variables=("GITLAB_TOKEN",),
     token_header=("PRIVATE-TOKEN", ""),
+    job_users=(),
     permission="Use an access token with the scope api, since a job token cannot post",
     limit=1_000_000,
     api_suffix="/api/v4",
@@ -89,8 +94,10 @@ class Comment(NamedTuple):
 class PullRequest:
     def __init__(self, to: Destination, token: str) -> None:
         header, prefix = to.forge.token_header
-        self._api = Api(to.api_url, {header: prefix + token}, Redactor([token]))
-        self._forge = to.forge
+        secrets = Redactor()
+        secrets.add(token, shortest=_SHORTEST_TOKEN)
+        self._api = Api(to.api_url, {header: prefix + token}, secrets)
+        self.forge = to.forge
         self._names = {
             "repo": quote(to.repo),
             "project": quote(to.project, safe=""),
@@ -109,7 +116,7 @@ class PullRequest:
     def head(self) -> str | None:
         """Its newest commit, if the token may read that."""
         try:
-            pull = _table(self._api.call("GET", self._forge.pull.format(**self._names)))
+            pull = _table(self._api.call("GET", self.forge.pull.format(**self._names)))
         except ForgeError:
             return None
         commit = _table(pull.get("head")).get("sha") or pull.get("sha")
@@ -118,34 +125,33 @@ class PullRequest:
     def comments(self) -> Iterator[Comment]:
         """Pages are read until one brings nothing new, since Gitea ignores paging."""
         seen: set[int] = set()
-        path = self._forge.comments.format(**self._names)
+        path = self.forge.comments.format(**self._names)
         for page in count(1):
             listed = self._api.call("GET", f"{path}?per_page=100&page={page}")
             if not isinstance(listed, list) or page > _MOST_PAGES:
                 raise ForgeError(f"GET {path} did not give a list of comments that ends.", 200)
-            new = [c for c in map(_comment, listed) if c and c.id not in seen]
+            new = [c for c in map(self._comment, listed) if c and c.id not in seen]
             if not new:
                 return
             seen.update(comment.id for comment in new)
             yield from new
 
     def create(self, body: str) -> Comment | None:
-        path = self._forge.comments.format(**self._names)
-        return _comment(self._api.call("POST", path, {"body": body}))
+        path = self.forge.comments.format(**self._names)
+        return self._comment(self._api.call("POST", path, {"body": body}))
 
     def update(self, comment: Comment, body: str) -> None:
-        path = self._forge.comment.format(**self._names, id=comment.id)
-        self._api.call(self._forge.update_method, path, {"body": body})
+        path = self.forge.comment.format(**self._names, id=comment.id)
+        self._api.call(self.forge.update_method, path, {"body": body})
 
-
-def _comment(item: object) -> Comment | None:
-    fields = _table(item)
-    user = _table(fields.get("user") or fields.get("author"))
-    # Gitea and Forgejo give their Actions user the id -2.
-    by_bot = user.get("type") == "Bot" or _name(user).endswith("[bot]") or user.get("id") == -2
-    with suppress(KeyError, TypeError, ValueError):
-        return Comment(int(fields["id"]), str(fields.get("body") or ""), _name(user), by_bot)
-    return None
+    def _comment(self, item: object) -> Comment | None:
+        fields = _table(item)
+        user = _table(fields.get("user") or fields.get("author"))
+        name = _name(user)
+        by_bot = user.get("type") == "Bot" or name.endswith("[bot]") or name in self.forge.job_users
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            return Comment(int(fields["id"]), str(fields.get("body") or ""), name, by_bot)
+        return None
 
 
 def _name(user: dict[str, Any]) -> str:

@@ -20,11 +20,15 @@ _REPLY_BYTES = 256 * limits.MIB  # a page of a hundred of GitLab's longest notes
 class ForgeError(RegistryError):
     """`status` is None when no answer came. `passing` says whether trying again may help."""
 
-    def __init__(self, message: str, status: int | None, wait: float | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None, wait: float | None = None, *, writing: bool = False
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.wait = wait
         self.passing = status is None or status >= 500 or status == 429 or wait is not None
+        # A write follows a read of the same comments, so its 404 only hides a missing right.
+        self.forbidden = not self.passing and (status == 403 or (writing and status == 404))
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -55,11 +59,13 @@ class Api:
             with error:
                 said = self._explanation(error)
             message = f"{asked} was answered with {error.code}{f': {said}' if said else ''}."
-            raise ForgeError(message, error.code, _wait(error.headers)) from error
+            raise ForgeError(
+                message, error.code, _wait(error.headers), writing=body is not None
+            ) from error
         except (OSError, HTTPException) as error:
             reason = self._secrets.text(str(getattr(error, "reason", error)))
             raise ForgeError(f"{asked} got no answer: {reason}.", None) from error
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             message = f"{asked} did not answer with JSON. Is {self._url} the forge's API?"
             raise ForgeError(message, 200) from error
 
@@ -69,7 +75,7 @@ class Api:
         try:
             reply = json.loads(error.read(limits.MIB))
             said = str(reply.get("message") or reply.get("error") or "")
-        except (OSError, HTTPException, ValueError, AttributeError):
+        except (OSError, HTTPException, ValueError, RecursionError, AttributeError):
             return ""
         return " ".join(self._secrets.text(said).split())[:300].rstrip(".")
 

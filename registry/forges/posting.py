@@ -11,13 +11,13 @@ from registry.forges.environment import Flags, Variables, destination, detect, p
 from registry.forges.forge import Comment, Destination, PullRequest
 from registry.forges.http import ForgeError
 from registry.forges.marker import Marker, is_commit
+from registry.forges.summary import append_summary
 from registry.redaction import Redactor
 from registry.report.markdown import COMMENT_LIMIT, render_comment
 from registry.report.shape.run import Report
 
 _ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 60
-_WORKFLOW_BOT = "github-actions[bot]"
 _NAMELESS = (
     "Posted the comment, but the next run will add another, because this token may not read "
     "its own user. Give it the scope read:user."
@@ -33,10 +33,7 @@ def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: b
     """With `if_changed`, a report with nothing in it only replaces an earlier comment."""
     to = destination(flags, variables)
     report = _without(report, to.token)
-    kept = ""
-    if summary := variables.get("GITHUB_STEP_SUMMARY"):
-        _append(summary, _markdown(report, to, COMMENT_LIMIT))
-        kept = " The report is in the job summary."
+    kept = _summarise(_markdown(report, to, COMMENT_LIMIT), variables)
     if to.number is None:
         return Outcome(f"This run is not for a pull request, so there is no comment.{kept}")
     if to.token is None:
@@ -52,12 +49,13 @@ def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: b
     body = _markdown(report, to, to.forge.limit - len(ending.encode())) + ending
     create = not (if_changed and _is_empty(report))
     try:
-        return _retried(partial(_put, PullRequest(to, to.token), marker, body, create=create))
+        done = _retried(partial(_put, PullRequest(to, to.token), marker, body, create=create))
     except ForgeError as error:
-        if error.status == 403 and not error.passing:
+        if error.forbidden:
             advice = f"{to.forge.permission}. A fork's run can never comment."
             return Outcome(f"No comment was posted. {error} {advice}{kept}", is_warning=True)
         raise RegistryError(f"No comment was posted. {error}{_advice(error, to)}{kept}") from error
+    return done._replace(message=done.message + kept)
 
 
 def _put(pull: PullRequest, marker: Marker, body: str, *, create: bool) -> Outcome:
@@ -96,7 +94,8 @@ def _ours(pull: PullRequest, key: str) -> list[tuple[Comment, Marker]]:
     if not marked:
         return []
     bots = [comment.author for comment, _ in marked if comment.by_bot]
-    author = pull.whoami() or (_WORKFLOW_BOT if _WORKFLOW_BOT in bots else next(iter(bots), None))
+    likeliest = min(bots, key=lambda name: name not in pull.forge.job_users, default=None)
+    author = pull.whoami() or likeliest
     return [(comment, marker) for comment, marker in marked if comment.author == author]
 
 
@@ -140,6 +139,9 @@ def _is_empty(report: Report) -> bool:
     return report.verdict == "pass" and not (report.prompts or report.findings or report.excuses)
 
 
-def _append(path: str, text: str) -> None:
-    with open(path, "a", encoding="utf-8") as summary:
-        summary.write(f"{text}\n")
+def _summarise(markdown: str, variables: Variables) -> str:
+    """A sentence on how it went. A summary that cannot be written must not cost the comment."""
+    try:
+        return " The report is in the job summary." * append_summary(markdown, variables)
+    except RegistryError as error:
+        return f" {error}"

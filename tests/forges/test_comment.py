@@ -162,6 +162,24 @@ def test_a_token_that_may_not_write_warns_and_the_summary_has_the_report(project
     assert summary.read_text().startswith("### ❌ Blocked")
 
 
+def test_a_404_for_writing_alone_is_a_missing_right(github):
+    github.interfere = lambda method, usual: usual() if method == "GET" else (404, {})
+    assert post(github, report()).is_warning
+    github.interfere = lambda *_: (404, {})
+    with pytest.raises(RegistryError, match="can see pull request 7"):
+        post(github, report())
+
+
+def test_a_summary_that_cannot_be_written_does_not_cost_the_comment(github, tmp_path):
+    assert "Cannot append" in post(github, report(), GITHUB_STEP_SUMMARY=str(tmp_path)).message
+    assert len(github.comments) == 1
+
+
+def test_a_short_token_is_masked_in_the_forges_reply(github):
+    with pytest.raises(RegistryError, match=r"Bearer \[redacted\]"):
+        post(github, report(), GITHUB_TOKEN="t-5150")
+
+
 def test_a_job_without_a_token_warns(forge):
     outcome = post(forge, report(), GITHUB_TOKEN="", GITLAB_TOKEN="")
     assert outcome.is_warning
@@ -240,6 +258,15 @@ def test_giteas_runner_is_told_from_githubs(github):
     variables = {**github.variables(), "GITEA_ACTIONS": "true", "GITHUB_API_URL": ""}
     to = destination(Flags(), variables)
     assert (to.forge.name, to.api_url, to.token) == ("gitea", f"{github.origin}/api/v1", TOKEN)
+
+
+def test_giteas_job_token_finds_its_own_comment(github):
+    github.user = {"login": "gitea-actions"}
+    github.interfere = lambda _, usual: (404, {}) if "/user" in github.requests[-1] else usual()
+    github.scheme = "token"
+    for _ in range(2):
+        assert not post(github, report(), GITEA_ACTIONS="true").is_warning
+    assert len(github.comments) == 1
 
 
 def test_githubs_token_is_not_offered_to_another_forge(github):

@@ -57,6 +57,7 @@ class FakeForge(ThreadingHTTPServer):
         self.kind = kind
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.user = WORKFLOW_BOT if kind == "github" else {"username": "project_42_bot"}
+        self.scheme = "Bearer"  # Gitea has GitHub's routes, and "token"
         self.head = "b" * 40
         self.comments = []
         self.requests = []
@@ -105,7 +106,7 @@ class FakeForge(ThreadingHTTPServer):
     def reply(self, request, query, headers, body):
         routes, github = _ROUTES[self.kind], self.kind == "github"
         given = headers.get("Authorization" if github else "PRIVATE-TOKEN")
-        if given != (f"Bearer {TOKEN}" if github else TOKEN):
+        if given != (f"{self.scheme} {TOKEN}" if github else TOKEN):
             return 401, {"message": f"Bad credentials: {given}"}
         if len(body or "") > (65_536 if github else 1_000_000):
             return 422, {"message": "Body is too long"}
