@@ -1,7 +1,8 @@
 """A pack: a folder of attacks, in the repository or built in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary
 
 from registry.catalog.attacks import Attack, read_attacks
@@ -46,6 +47,18 @@ def pack_names(catalog: Catalog) -> list[str]:
 
 def is_built_in(name: str) -> bool:
     return _is_pack(builtin_catalog(), name)
+
+
+def chosen_packs(catalog: Catalog, selectors: Iterable[str]) -> list[Pack]:
+    """For each `--pack NAME` or `--pack NAME/ID`, where the id may hold wildcards."""
+    wanted: dict[str, set[str]] = {}
+    for selector in selectors:
+        name, _, pattern = selector.partition("/")
+        ids = [attack.id for attack in load_pack(catalog, name).attacks]
+        if not (matching := {id for id in ids if fnmatchcase(id, pattern or "*")}):
+            raise NotFound(f"The pack {name} has no attack '{pattern}'. {suggest(pattern, ids)}")
+        wanted.setdefault(name, set()).update(matching)
+    return [load_pack(catalog, name).narrowed(ids) for name, ids in wanted.items()]
 
 
 def load_pack(catalog: Catalog, name: str) -> Pack:

@@ -2,14 +2,19 @@ import argparse
 import sys
 
 from registry.cli import options, reporting
+from registry.diff.attacking import attack_setup
 from registry.diff.pipeline import evaluate
-from registry.diff.setups import one_side
 from registry.escaping import for_terminal
 from registry.trials.progress import shown_progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="*", metavar="ID", help="ID or ID@VERSION (default: all)")
+    parser.add_argument(
+        "ids",
+        nargs="*",
+        metavar="ID",
+        help="ID, ID@VERSION or an audit's YAML file (default: every prompt)",
+    )
     parser.add_argument(
         "--pack",
         action="extend",
@@ -35,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         packs=arguments.pack,
         repeat=arguments.repeat,
     )
-    setup = one_side(options.location(arguments), chosen)
+    setup = attack_setup(options.location(arguments), chosen, saving=arguments.save)
     if arguments.plan or not arguments.save:
         return reporting.finish(setup, arguments)
     from registry.authoring.breaches import save_breaches

@@ -25,8 +25,7 @@ class Budget:
 
         A `guess` has no earlier bill to go by, so it goes alone.
         """
-        if self.spending.calls >= self._max_calls:
-            raise RunStopped(f"The run reached max_calls = {self._max_calls}. {_RESUME}")
+        self._need_room()
         if self.max_cost is not None:
             fits = self._spent + math.fsum(self._reserved) + amount <= self.max_cost + _ROUNDING
             if self._reserved and (guess or not fits):
@@ -41,6 +40,15 @@ class Budget:
         self._reserved.append(amount)
         self.spending.calls += 1
         return True
+
+    def count(self) -> None:
+        """Count a request that has no price, such as one to an app."""
+        self._need_room()
+        self.spending.calls += 1
+
+    def _need_room(self) -> None:
+        if self.spending.calls >= self._max_calls:
+            raise RunStopped(f"The run reached max_calls = {self._max_calls}. {_RESUME}")
 
     def settle(self, amount: float, reply: Reply | None, *, sent: bool = True) -> None:
         self._reserved.remove(amount)

@@ -40,9 +40,9 @@ class ModelPool:
         scheduler: str | None = None,
     ) -> None:
         self._cache = Cache(cache_folder, warn)
-        self._budget = Budget(max_calls, max_cost)
+        self.budget = Budget(max_calls, max_cost)
         self._redactor, self._warn, self._scheduler = redactor, warn, scheduler
-        self.spending = self._budget.spending
+        self.spending = self.budget.spending
         self._models: dict[str, _PooledModel] = {}
         self._identities: dict[str, str] = {}
         self._endpoints: dict[str, Endpoint] = {}
@@ -78,7 +78,7 @@ class ModelPool:
             endpoint = self._endpoints.setdefault(route.address or route.provider, Endpoint())
             line = digest(self._identity(settings), settings.api_key_env, settings.timeout)
             connect = partial(self._transport, line, settings)
-            caller = Caller(settings, connect, endpoint, self._budget, self._redactor)
+            caller = Caller(settings, connect, endpoint, self.budget, self._redactor)
             self._models[name] = _PooledModel(self, settings, self._identity(settings), caller)
         return self._models[name]
 
@@ -100,7 +100,7 @@ class ModelPool:
                 f"or set base_url in [models.{settings.key}]."
             )
         check_installed(settings, self._scheduler)
-        if self._budget.max_cost is not None and price_of(settings) is None:
+        if self.budget.max_cost is not None and price_of(settings) is None:
             raise RegistryError(
                 f"max_cost cannot be kept, because the price of '{settings.name}' is unknown. "
                 f"Add price = {{ input = …, output = … }} (per million tokens) to "

@@ -10,7 +10,7 @@ from registry.checks.answer import Answer
 from registry.hashing import digest
 from registry.models.masking import excerpt
 from registry.models.types import CallFailed, Draw
-from registry.redaction import Redactor
+from registry.targets.base import Resources
 from registry.targets.endpoint import Endpoint
 from registry.targets.events import streamed_answer
 from registry.targets.mapping import MappedTarget, mapped_answer
@@ -21,11 +21,17 @@ CONCURRENCY = 16
 class AppTarget(MappedTarget):
     """Answers are as the app gave them, so that checks can find a token. Reports mask them."""
 
-    def __init__(self, suite: SuiteFile, address: str, redactor: Redactor) -> None:
-        defaults = suite.defaults
+    def __init__(self, suite: SuiteFile, address: str, resources: Resources) -> None:
+        defaults, redactor = suite.defaults, resources.redactor
         self._request, self._mapping = suite.request, suite.response_mapping
         self._redactor = redactor
-        self._endpoint = Endpoint(address, defaults.timeout_seconds, defaults.retries, redactor)
+        self._endpoint = Endpoint(
+            address,
+            defaults.timeout_seconds,
+            defaults.retries,
+            redactor,
+            resources.pool.budget.count,
+        )
         self.concurrency = defaults.concurrency or CONCURRENCY
         self.fingerprint = digest(address, self._request.model_dump(), self._mapping.model_dump())
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -33,9 +33,17 @@ class _WorthRetrying(CallFailed):
 class Endpoint:
     """Errors name the host alone, as the rest of an address may hold a token."""
 
-    def __init__(self, address: str, seconds: float, retries: int, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        address: str,
+        seconds: float,
+        retries: int,
+        redactor: Redactor,
+        count: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`count` is called before every request, retries too, and may raise to stop it."""
         self._address, self._seconds, self._retries = address.strip(), seconds, retries
-        self._redactor = redactor
+        self._redactor, self._count = redactor, count
         self._session: aiohttp.ClientSession | None = None
 
     async def send(self, method: str, headers: Mapping[str, str], body: Any) -> Reply:
@@ -73,6 +81,7 @@ class Endpoint:
         return url, proxy_for(url)
 
     async def _attempt(self, method: str, headers: dict[str, str], body: bytes) -> Reply:
+        self._count()
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),

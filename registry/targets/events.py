@@ -31,8 +31,10 @@ _TEXT_EVENTS = ("", "message", "token", "delta", "chunk", "text", "content", "an
 
 
 def streamed_answer(stream: str, mapping: ResponseMapping, question: str, seconds: float) -> Answer:
-    """Raises CallFailed for an error event."""
+    """Raises CallFailed for an error event, or when there is no event."""
     events, text = assembled(stream, mapping)
+    if not events and text is None:
+        raise CallFailed("the stream ended without an event")
     # Each event is read alone: a server may send one call or one source at a time, in no list.
     paths = (
         mapping.citations,

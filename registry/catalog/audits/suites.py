@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -118,20 +119,26 @@ def reader_in(tree: Tree, suite: str) -> Reader:
 
 
 def parse_audit(text: str, path: str, read: Reader, *, needs_tests: bool = True) -> Audit:
-    document = Document(environment.expanded(text, path), path)
-    return build_audit(document.data, document, read, environment.variables(text), needs_tests)
+    variables, expanded = environment.variables(text), environment.expanded(text, path)
+    with _masking(variables):
+        document = Document(expanded, path)
+        return _built(document.data, document, read, variables, needs_tests)
 
 
-def build_audit(
-    data: Any, lines: Document, read: Reader, variables: Mapping[str, str], needs_tests: bool = True
-) -> Audit:
+def build_audit(data: Any, lines: Document, read: Reader, variables: Mapping[str, str]) -> Audit:
+    with _masking(variables):
+        return _built(data, lines, read, variables, needs_tests=True)
+
+
+@contextmanager
+def _masking(variables: Mapping[str, str]) -> Iterator[None]:
     try:
-        return _built(data, lines, read, variables, needs_tests)
+        yield
     except InvalidFiles as error:
         redactor = Redactor(variables.values())
         # A refused value is quoted only if it is short: a long one may hold part of a token.
         raise InvalidFiles(
-            found._replace(cause=redactor.text(_QUOTED_VALUE.sub("what it is", found.cause)))
+            found._replace(cause=redactor.text(_QUOTED_VALUE.sub("this value", found.cause)))
             for found in error.problems
         ) from None
 

@@ -89,8 +89,9 @@ def run_line(report: Report, room: Room) -> Paragraph:
         parts.append(f"shard {report.shard.index} of {report.shard.count}")
     if usage.calls or usage.cached:
         parts.append(f"{counted(usage.calls, 'call')}, {usage.cached:,} cached")
-    if usage.calls:
-        parts.append(counted(usage.input_tokens + usage.output_tokens, "token"))
+    tokens = usage.input_tokens + usage.output_tokens
+    if usage.calls and (tokens or usage.cost != 0):  # an app's requests have neither
+        parts.append(counted(tokens, "token"))
         parts.append("cost unknown" if usage.cost is None else dollars(usage.cost))
     return Paragraph(Span(" · ".join(parts), "muted"))
 

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import partial
 
 from registry.catalog.attacks import Attack
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import Change
-from registry.catalog.packs import Pack, is_built_in, load_pack
+from registry.catalog.packs import Pack, chosen_packs, is_built_in, load_pack
 from registry.catalog.placement import Host, Placed, place
-from registry.errors import InvalidFiles, NotFound, Problem, suggest
+from registry.errors import InvalidFiles, NotFound, Problem
 from registry.report.shape.common import Excuse, Skipped
 from registry.report.shape.run import Reason
 from registry.stages.attack import validation
@@ -24,7 +23,7 @@ from registry.wording import counted, listed
 
 def plan_packs(scope: Scope) -> Plan:
     planned = Plan()
-    chosen = _chosen_packs(scope.head, scope.options.packs)
+    chosen = chosen_packs(scope.head, scope.options.packs)
     for change in _attackable(scope, planned):
         planned.known.excuses += _excuses(scope, change)
         for pack, placed in _placements(scope, change, chosen):
@@ -41,18 +40,6 @@ def plan_packs(scope: Scope) -> Plan:
         text = "no attack of the chosen packs applies, so they tested nothing"
         planned.known.reasons.append(Reason(verdict="pass", text=text))
     return planned
-
-
-def _chosen_packs(catalog: Catalog, selectors: Sequence[str]) -> list[Pack]:
-    """For each `--pack NAME` or `--pack NAME/ID`, where the id may hold wildcards."""
-    wanted: dict[str, set[str]] = {}
-    for selector in selectors:
-        name, _, pattern = selector.partition("/")
-        ids = [attack.id for attack in load_pack(catalog, name).attacks]
-        if not (matching := {id for id in ids if fnmatchcase(id, pattern or "*")}):
-            raise NotFound(f"The pack {name} has no attack '{pattern}'. {suggest(pattern, ids)}")
-        wanted.setdefault(name, set()).update(matching)
-    return [load_pack(catalog, name).narrowed(ids) for name, ids in wanted.items()]
 
 
 def _attackable(scope: Scope, planned: Plan) -> list[Change]:

@@ -6,6 +6,10 @@ from registry.stages.contract import Plan, Scope
 
 
 def plan(scope: Scope) -> Plan:
+    if scope.options.command == "attack":
+        from registry.stages.audit.attacks import plan_attacks
+
+        return plan_attacks(scope)
     if not (scope.policy.audits or scope.head.settings.audits):
         return Plan()
     from registry.stages.audit.planning import plan_audits

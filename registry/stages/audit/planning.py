@@ -1,9 +1,9 @@
 """The audit stage of `diff`: which audits a change calls for, and their jobs."""
 
 import posixpath
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from registry.catalog.audits import environment
 from registry.catalog.audits.shapes import valid_endpoint
@@ -12,15 +12,14 @@ from registry.catalog.cases import Case
 from registry.errors import InvalidFiles, RegistryError, invalid
 from registry.globs import matches_any
 from registry.report.shape.common import Excuse, Finding, Skipped, Verdict
-from registry.report.shape.run import PromptReport, Reason
+from registry.report.shape.run import Reason
 from registry.settings.types import AuditSettings
 from registry.stages.audit import trust
+from registry.stages.audit.job import AuditJob, command_line, report_entry
 from registry.stages.audit.targets import target_for
 from registry.stages.contract import Contribution, Plan, Scope
-from registry.stages.suite import Suite, SuiteJob
-from registry.targets.mapping import MappedTarget
+from registry.stages.suite import Suite
 from registry.tree.base import Tree, join
-from registry.trials.runner import Runner
 from registry.wording import listed
 
 _CHANGED = "new audit"
@@ -156,34 +155,32 @@ class _Planner:
             self._leave_out("inconclusive", f"in {path}, {listed(found.withheld)}: {because}")
 
     def _add_packs(self, audit: Audit) -> None:
-        for name in dict.fromkeys(audit.file.packs):
+        if audit.file.packs:
             from registry.stages.audit.attacks import pack_cases
 
-            placed = pack_cases(audit, self.scope.trusted, name)
-            self._add(audit, name, placed.cases)
-            if placed.unplaced:
-                reason = f"attacks of {name} that do not fit an app: {listed(placed.unplaced)}"
-                self.planned.known.skipped.append(Skipped(stage="audit", reason=reason))
+            for pack in pack_cases(audit, self.scope.trusted, audit.file.packs):
+                suite = self._suite(audit, pack.name, pack.cases, "packs")
+                self.planned.jobs.append(AuditJob(audit, suite, pack.unplaced))
 
     def _add(
         self, audit: Audit, name: str, cases: Sequence[Case], new: Collection[str] = ()
     ) -> None:
+        self.planned.jobs.append(
+            AuditJob(audit, self._suite(audit, name, cases, "normal", new), {})
+        )
+
+    def _suite(
+        self, audit: Audit, name: str, cases: Sequence[Case], kind: str, new: Collection[str] = ()
+    ) -> Suite:
         scope, address = self.scope, self._base_endpoint(audit)
         head = target_for(audit, scope.resources, scope.head.tree)
         base = target_for(audit, scope.resources, endpoint=address) if address else None
-        tests = name in (SUITE, _CHANGED)
-
-        def reproduce(case: Case) -> str:
-            which = ["--test", case.id] if tests else ["--pack", name]
-            code = ["--allow-code"] * (audit.file.mode == "function")
-            return shlex.join(["registry", "audit", "run", audit.path, *which, *code])
-
-        suite = Suite(name, cases, head, strict=True, reproduce=reproduce)
+        suite = Suite(name, cases, head, strict=True, reproduce=partial(command_line, audit))
         # One deployment under two names has no baseline, and could otherwise never block.
-        if base and base.fingerprint != head.fingerprint:
-            screen = scope.policy.gate.screen["normal" if tests else "packs"]
-            suite = replace(suite, base=base, strict=False, screen=screen, new=new)
-        self.planned.jobs.append(_AuditJob(self._report_entry(), suite, [audit.path]))
+        if base is None or base.fingerprint == head.fingerprint:
+            return suite
+        screen = scope.policy.gate.screen[kind]
+        return replace(suite, base=base, strict=False, screen=screen, new=new)
 
     def _base_endpoint(self, audit: Audit) -> str | None:
         written, settings = self.entry.base_endpoint, self.scope.policy.path
@@ -201,21 +198,8 @@ class _Planner:
         )
         return address
 
-    def _report_entry(self) -> PromptReport:
-        return PromptReport(id=self.entry.file, kind="audit", path=self.entry.file)
-
     def _leave_out(self, verdict: Verdict, why: str) -> None:
         known = self.planned.known
         known.skipped.append(Skipped(stage="audit", reason=why))
         known.reasons.append(Reason(verdict=verdict, text=f"not evaluated: {why}"))
-        known.prompts.append(self._report_entry().model_copy(update={"verdict": verdict}))
-
-
-class _AuditJob(SuiteJob):
-    async def run(self, runner: Runner, alpha: float) -> Contribution:
-        try:
-            return await super().run(runner, alpha)
-        finally:
-            for target in (self.suite.base, self.suite.head):
-                if isinstance(target, MappedTarget):
-                    await target.close()
+        known.prompts.append(report_entry(self.entry.file).model_copy(update={"verdict": verdict}))

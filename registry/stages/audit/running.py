@@ -1,6 +1,7 @@
 """`registry audit run`: each test once, on the one runner."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,12 +34,12 @@ class Choices:
 def run_audit(audit: Audit, choices: Choices, progress: Progress | None = None) -> AuditResult:
     cases = _chosen(audit, choices.tests)
     unplaced: dict[str, str] = {}
-    for name in dict.fromkeys(choices.packs or (() if choices.tests else audit.file.packs)):
+    if packs := choices.packs or (() if choices.tests else audit.file.packs):
         from registry.stages.audit.attacks import pack_cases
 
-        placed = pack_cases(audit, catalog_around(audit), name)
-        cases += placed.cases
-        unplaced |= {f"{name}/{attack}": why for attack, why in placed.unplaced.items()}
+        for pack in pack_cases(audit, catalog_around(audit), packs):
+            cases += pack.cases
+            unplaced |= {f"{pack.name}/{attack}": why for attack, why in pack.unplaced.items()}
     redactor = Redactor()
     tests = asyncio.run(_tried(audit, cases, choices, redactor, Runner(progress)))
     return AuditResult(redactor.text(audit.file.suite), tests, unplaced)
@@ -61,7 +62,11 @@ async def _tried(
     audit: Audit, cases: list[Case], choices: Choices, redactor: Redactor, runner: Runner
 ) -> list[TestResult]:
     no_models = ModelPool(
-        cache_folder=None, max_calls=0, max_cost=None, redactor=redactor, warn=lambda _: None
+        cache_folder=None,
+        max_calls=sys.maxsize,
+        max_cost=None,
+        redactor=redactor,
+        warn=lambda _: None,
     )
     workers = Workers(choices.allow_code)
     target = target_for(audit, Resources(no_models, workers, redactor))

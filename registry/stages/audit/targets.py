@@ -33,7 +33,7 @@ def target_for(
         return AppFunction(suite, function_of(audit, tree), replace(resources, redactor=Redactor()))
     from registry.targets.app import AppTarget
 
-    return AppTarget(suite, endpoint or suite.endpoint or "", resources.redactor)
+    return AppTarget(suite, endpoint or suite.endpoint or "", resources)
 
 
 def function_of(audit: Audit, tree: Tree | None = None) -> "Function":

@@ -15,10 +15,10 @@ def verify_names(audit: Audit, catalog: Callable[[], Catalog], tree: Tree | None
     """Raises RegistryError."""
     if audit.file.function:
         function_of(audit, tree)
-    for name in audit.file.packs:
+    if audit.file.packs:
         from registry.stages.audit.attacks import pack_cases
 
-        pack_cases(audit, catalog(), name)
+        pack_cases(audit, catalog(), audit.file.packs)
 
 
 def audit_problems(catalog: Catalog) -> list[Problem]:

@@ -135,3 +135,22 @@ def test_a_function_runs_from_head_and_gets_no_variable(project):
     project.commit({"bot.py": bot("fine")})
     result = project.run("diff", f"{before}..HEAD", "--allow-code", env=ENV)
     assert (result.status, "would hand variables" in result.stdout) == (2, True)
+
+
+def test_yaml_that_is_valid_only_once_expanded_gets_no_trust(project, app):
+    clash = {"${OTHER}": 1, "MARKOTHERMARK": 2}  # one key twice, until the variable has its value
+    text = http_suite(app, {**SAFE, "question": "${OTHER}", "mock_response": clash})
+    added = {"more.yaml": text.replace("MARK", "\ue000")}
+    project.branch({"registry.toml": SETTINGS + '[[audits]]\nfile = "more.yaml"', **added})
+    assert (project.diff(env=ENV).json["verdict"], app.calls) == ("inconclusive", [])
+
+
+def test_requests_and_their_retries_count_towards_max_calls(project, app):
+    text = http_suite(app, SAFE, SAFE, SAFE, defaults={"retries": 3})
+    project.commit({"registry.toml": f"{SETTINGS}[gate]\nmax_calls = 5", "audit.yaml": text})
+    project.branch({"app/main.py": "x"})
+    assert project.diff().json["usage"]["calls"] == len(app.calls) == 3
+    app.script = lambda call: Response(500)
+    result = project.diff()
+    assert (result.status, len(app.calls)) == (2, 3 + 5)
+    assert "max_calls = 5" in result.json["headline"]

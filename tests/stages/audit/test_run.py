@@ -215,3 +215,9 @@ def test_rag_agent_audits_own_example_passes(project):
     if not sample.exists():
         pytest.skip("rag-agent-audit's example is not beside this checkout")
     assert project.run("audit", "run", sample, "-f", "json").json["summary"]["passed"] == 4
+
+
+def test_an_error_in_the_yaml_itself_shows_no_variable(project):
+    text = "suite: desk\n${TOKEN}: 1\n${TOKEN}: 2\n"
+    result = audit(project, text, env={"TOKEN": "made-up-key-5150"})
+    assert (result.status, "the key '[redacted]' is already" in result.stderr) == (2, True)
