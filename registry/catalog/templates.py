@@ -94,6 +94,9 @@ class Templates:
         """A Jinja file's text, the inputs that it reads and the files that it includes."""
         if path not in self._analysed:
             text = self._text(path)
+            if text.count("{{") + text.count("{%") > limits.TEMPLATE_TAGS:
+                cause = f"the template has over {limits.TEMPLATE_TAGS:,} tags"
+                raise invalid(path, None, cause, "Use a loop, or pass the text as an input.")
             try:
                 with metered():
                     syntax = self._jinja.parse(text, path, path)

@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from registry.tomlfile import too_deep
 
+_MOST_CANDIDATES = 1000
 _REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
 _REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
 _FENCE_TAG = re.compile(r"[ \t]*(?:[A-Za-z][\w-]*(?=[\s{\[]))?")
@@ -61,15 +63,15 @@ def extract_json(text: str) -> Any:
         return parse_json(text)
     except NoJson as error:
         first_fault = error
-    for fenced in _fenced(text):
+    for fenced in islice(_fenced(text), _MOST_CANDIDATES):
         try:
             return parse_json(fenced)
         except NoJson as error:
             first_fault = error
-    values = [value for value, _ in embedded_json(text)]
+    values = [value for value, _ in islice(embedded_json(text), _MOST_CANDIDATES)]
     if not values:
         raise first_fault if "{" in text or "[" in text else NoJson("the answer holds no JSON")
-    if any(value != values[0] for value in values):
+    if len(values) == _MOST_CANDIDATES or any(value != values[0] for value in values):
         raise NoJson("the answer holds several different JSON values")
     return values[0]
 
