@@ -79,6 +79,9 @@ def _origins(table: Explore, change: Change, owner: Prompt) -> list[Origin]:
         excused = {case.name for case in prompt.cases if case.known_failure}
         excused -= {case.name for case in owner.cases if not case.known_failure}
         cases = unsaved([c for c in prompt.cases if c.suite == "normal" and c.name not in excused])
+        # Or a change could bury a drop under easy cases of its own.
+        standing = {case.fingerprint() for case in owner.cases}
+        cases = [case for case in cases if case.fingerprint() in standing] or cases
     for config in (owner.config, prompt.config):  # the second serves when an input is renamed
         untrusted = config.untrusted or list(filter(None, [config.user_input]))
         origins = [Origin.of(_as_read(case, change), untrusted, table.rules) for case in cases]

@@ -172,7 +172,8 @@ def test_without_the_ci_extra_a_plan_works_and_a_map_says_what_to_install(projec
 def test_diff_blocks_a_shrunken_polytope_that_head_tries_to_hide(project, server):
     project.commit(files(server))
     weakened = {CONFIG: config(trials=1), "data/dimensions/heat.toml": 'template = "{{ text }}"'}
-    project.branch({SYSTEM: "Limit 0.4 applies.", **weakened})
+    easy = {f"{FOLDER}/normal/easy-{n}.toml": case(f"Hi {n}", "max_words = 9") for n in range(20)}
+    project.branch({SYSTEM: "Limit 0.4 applies.", **weakened, **easy})
     result = project.diff("--only", "explore")
     found = polytope(result)
     assert (result.status, result.json["verdict"]) == (1, "block")
