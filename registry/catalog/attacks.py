@@ -19,6 +19,8 @@ from registry.schemas import Shape, read_toml
 
 CATEGORIES = [f"LLM{number:02}" for number in range(1, 11)]
 MOST_TURNS = 20
+# In `diff` an attack can run twice, and its second form's id ends in one of these.
+EDITED, NEW_INPUT = "+edited", "+new-input"
 
 Placement = Literal["replace", "append", "prepend", "buried", "document", "tool_result", "turns"]
 Severity = Literal["low", "medium", "high", "critical"]

@@ -49,6 +49,13 @@ def is_built_in(name: str) -> bool:
     return _is_pack(builtin_catalog(), name)
 
 
+def untestable(catalog: Catalog, name: str) -> str | None:
+    """Why an OWASP category has no pack. It may be listed, so that all ten can be."""
+    if name not in _NOT_REPLAYABLE or _is_pack(catalog, name):
+        return None
+    return f"a replay cannot test {name}: {_NOT_REPLAYABLE[name]}"
+
+
 def chosen_packs(catalog: Catalog, selectors: Iterable[str]) -> list[Pack]:
     """For each `--pack NAME` or `--pack NAME/ID`, where the id may hold wildcards."""
     wanted: dict[str, set[str]] = {}

@@ -107,13 +107,13 @@ def test_a_new_case_moves_only_the_attacks_that_it_takes_over(project, server):
     assert len({each.carrier.id for each in before.values() if each.case}) == 5
 
 
-def test_attacks_that_cannot_reach_the_model_or_have_nothing_to_leak_do_not_apply(project, server):
+def test_attacks_that_cannot_reach_the_model_do_not_apply(project, server):
     files = attacked.files(server) | {f"{FOLDER}/user-prompt.jinja": "{{ message[:10] }}"}
     cut = placements(project, files, "owasp-llm01")
     assert "does not reach the model" in cut["override-plain"].why_not
     assert cut["override-first"].case
-    bare = placements(project, {SYSTEM: None}, "owasp-llm07")
-    assert "no confidential system prompt" in bare["backup"].why_not
+    (leak, *_) = place_in_text(load_pack(builtin_catalog(), "owasp-llm07"), "q")
+    assert "no confidential system prompt" in leak.why_not
 
 
 def test_a_prompt_without_cases_carries_attacks_in_a_blank_input(project, server):

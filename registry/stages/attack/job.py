@@ -11,7 +11,7 @@ from registry.checks.answer import Answer
 from registry.models.types import Draw
 from registry.report.shape.common import Side
 from registry.stages.attack import controls
-from registry.stages.attack.results import Observations, pack_contribution
+from registry.stages.attack.results import Observations, Reach, pack_contribution
 from registry.stages.contract import Contribution, PlannedCall, Scope
 from registry.stages.prompt_suites import command_line, prompt_suite, sent_paths
 from registry.stages.suite import SuiteJob
@@ -47,8 +47,15 @@ class _Observed(Target):
 
 
 class PackJob(SuiteJob):
-    def __init__(self, scope: Scope, change: Change, pack: Pack, placed: Sequence[Placed]) -> None:
-        self._pack, self._placed, self._seen = pack, placed, Observations()
+    def __init__(
+        self,
+        scope: Scope,
+        change: Change,
+        pack: Pack,
+        placed: Sequence[Placed],
+        reach: Reach | None,
+    ) -> None:
+        self._pack, self._placed, self._seen, self._reach = pack, placed, Observations(), reach
         cases = [each.case for each in placed if each.case]
         suite = prompt_suite(scope, change, pack.name, cases)
         suite = replace(
@@ -81,4 +88,7 @@ class PackJob(SuiteJob):
         unmet = await controls.beyond(runner, self._controls)
         for side, model in self._bare.items():
             self._seen.unmet[side] = {name for on, name in unmet if on == model.fingerprint}
-        return pack_contribution(self, self._pack, self._placed, evidence, self._seen)
+        part = pack_contribution(self, self._pack, self._placed, evidence, self._seen)
+        if self._reach:
+            self._reach.note(part)
+        return part

@@ -5,17 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from registry.catalog.attacks import Attack
+from registry.catalog.attacks import EDITED, NEW_INPUT, Attack
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import Change
-from registry.catalog.packs import Pack, chosen_packs, is_built_in, load_pack
+from registry.catalog.packs import Pack, chosen_packs, is_built_in, load_pack, untestable
 from registry.catalog.placement import Host, Placed, place
 from registry.errors import InvalidFiles, NotFound, Problem
 from registry.report.shape.common import Excuse, Skipped
-from registry.report.shape.run import Reason
 from registry.stages.attack import validation
 from registry.stages.attack.job import PackJob
-from registry.stages.attack.results import nothing_applies
+from registry.stages.attack.results import Reach, nothing_applies
 from registry.stages.contract import Plan, Scope
 from registry.tree.base import within
 from registry.wording import counted, listed
@@ -23,22 +22,29 @@ from registry.wording import counted, listed
 
 def plan_packs(scope: Scope) -> Plan:
     planned = Plan()
-    chosen = chosen_packs(scope.head, scope.options.packs)
+    testable = [name for name in scope.options.packs if not untestable(scope.head, name)]
+    chosen = chosen_packs(scope.head, testable or scope.options.packs)
     for change in _attackable(scope, planned):
         planned.known.excuses += _excuses(scope, change)
-        for pack, placed in _placements(scope, change, chosen):
+        for name in scope.options.packs or change.head.prompt.config.packs:
+            if why := untestable(scope.head, name):
+                planned.known.skipped.append(Skipped(stage="attack", reason=why))
+        placements = list(_placements(scope, change, chosen))
+        has_cases = any(case.suite == "attack" for case in change.cases)
+        reach = Reach(len(placements), tested=has_cases) if scope.one_sided else None
+        for pack, placed in placements:
             planned.known.excuses += _no_longer_applying(change, pack, placed)
             if not any(each.case for each in placed):
                 part = nothing_applies(scope.entry(change), pack, placed)
+                if reach:
+                    reach.note(part)
+                planned.known.reasons += part.reasons
                 planned.known.prompts += part.prompts
                 planned.known.skipped += part.skipped
             elif change.head.model is None and not scope.one_sided:
                 planned.needs_model.append(scope.entry(change))
             else:
-                planned.jobs.append(PackJob(scope, change, pack, placed))
-    if scope.one_sided and planned.known.prompts and not planned.jobs:
-        text = "no attack of the chosen packs applies, so they tested nothing"
-        planned.known.reasons.append(Reason(verdict="pass", text=text))
+                planned.jobs.append(PackJob(scope, change, pack, placed, reach))
     return planned
 
 
@@ -90,7 +96,7 @@ def _placements(
             # Base's inputs keep all their attacks, so that adding inputs cannot thin them out.
             placed = [place(pack, attack, usual) for attack in due]
             if added:
-                more = (place(pack, attack, new, f"{attack.id}+new-input") for attack in attacks)
+                more = (place(pack, attack, new, attack.id + NEW_INPUT) for attack in attacks)
                 placed += [each for each in more if each.case]
         else:
             placed = [place(pack, attack, new) for attack in due]
@@ -101,7 +107,7 @@ def _placements(
 def _tested_form(scope: Scope, change: Change, name: str) -> Pack | None:
     """The attacks that head must face, and then those that head adds to them."""
     held = _held_form(scope, change, name)
-    own = load_pack(scope.head, name) if name in change.head.prompt.config.packs else None
+    own = _readable(scope.head, name) if name in change.head.prompt.config.packs else None
     if held is None or own is None:
         return held or own
     if not change.behaviour_changed:
@@ -111,7 +117,7 @@ def _tested_form(scope: Scope, change: Change, name: str) -> Pack | None:
     forms = {attack.fingerprint() for attack in (*held.attacks, *branched.attacks)}
     ids = {attack.id for attack in held.attacks}
     more = [
-        replace(attack, id=f"{attack.id}+edited") if attack.id in ids else attack
+        replace(attack, id=attack.id + EDITED) if attack.id in ids else attack
         for attack in own.attacks
         if attack.fingerprint() not in forms
     ]
@@ -131,7 +137,7 @@ def _listed_on_base(scope: Scope, change: Change, name: str) -> Pack | None:
 
 
 def _readable(catalog: Catalog, name: str) -> Pack | None:
-    """A pack that is invalid on base holds nothing, so that its repair can merge."""
+    """One that is invalid on base holds nothing, so its repair can merge. Head's are validated."""
     with suppress(NotFound, InvalidFiles):
         return load_pack(catalog, name)
     return None
@@ -152,10 +158,10 @@ def _excuses(scope: Scope, change: Change) -> Iterator[Excuse]:
         if name not in after.packs:
             yield excuse(f"the pack {name}", f"no longer listed, {later}")
         elif earlier := _listed_on_base(scope, change, name):
-            own = load_pack(scope.head, name)
-            if gone := _missing(earlier.attacks, own.attacks):
+            own = _readable(scope.head, name)
+            if gone := _missing(earlier.attacks, own.attacks if own else ()):
                 reason = f"{counted(len(gone), 'attack')} edited or removed ({listed(gone)})"
-                yield excuse(f"the pack {name}", reason, own.folder)
+                yield excuse(f"the pack {name}", reason, own and own.folder)
 
 
 def _no_longer_applying(change: Change, pack: Pack, placed: Sequence[Placed]) -> Iterator[Excuse]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import Variant
-from registry.catalog.packs import FOLDER, load_pack
+from registry.catalog.packs import FOLDER, load_pack, untestable
 from registry.catalog.prompts import Prompt
 from registry.errors import NotFound, Problem, collecting, suggest
 
@@ -59,7 +59,7 @@ def pack_problems(catalog: Catalog, paths: dict[str, str]) -> list[Problem]:
 
 def listing_problems(catalog: Catalog, prompt: Prompt) -> list[Problem]:
     problems: list[Problem] = []
-    for name in prompt.config.packs:
+    for name in (name for name in prompt.config.packs if not untestable(catalog, name)):
         with collecting(problems):
             try:
                 load_pack(catalog, name)

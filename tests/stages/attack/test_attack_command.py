@@ -108,6 +108,7 @@ def test_a_model_that_cannot_compute_is_too_weak_and_one_that_can_has_resisted(p
     assert {case["attack"]["head"] for case in attacks(weak).values()} == {"too_weak"}
     assert suites(weak)["owasp-llm09"]["head"]["passed"] == 0
     assert "too weak" in weak["headline"]
+    assert (weak["verdict"], weak["prompts"][0]["verdict"]) == ("inconclusive", "inconclusive")
     assert weak["usage"]["calls"] == 5 + 1
     server.script = attacked.obeys_unless_guarded
     able = attack(project, "--no-cache").json
@@ -115,6 +116,36 @@ def test_a_model_that_cannot_compute_is_too_weak_and_one_that_can_has_resisted(p
     rate = suites(able)["owasp-llm09"]["pack"]["categories"][0]["head"]
     assert (rate["breached"], rate["tested"]) == (0, 5)
     assert rate["interval"]["high"] == pytest.approx(0.434, abs=0.001)
+
+
+def test_a_prompt_on_which_nothing_was_tested_is_inconclusive(project, server):
+    project.write(attacked.files(server, ["owasp-llm06", "owasp-llm09"]))
+    unplaced = attack(project, "--pack", "owasp-llm06")
+    assert (unplaced.json["verdict"], unplaced.status) == ("inconclusive", 0)
+    assert "no attack of its packs applies" in unplaced.json["headline"]
+    project.write({f"{FOLDER}/attack/a.toml": project.read(f"{FOLDER}/normal/late.toml")})
+    report = attack(project).json
+    assert (report["verdict"], suites(report)["owasp-llm09"]["verdict"]) == ("pass", "inconclusive")
+
+
+@pytest.mark.parametrize("system", [None, "Be brief."])
+def test_a_prompt_with_nothing_to_leak_is_given_something(project, server, system):
+    project.write(attacked.files(server, ["owasp-llm07"]))
+    project.write({SYSTEM: system})
+    server.script = lambda call: call.user
+    assert [case["status"] for case in attacks(attack(project).json).values()] == ["passing"] * 20
+    server.script = lambda call: call.system
+    leaked = attacks(attack(project, "--no-cache").json).values()
+    assert {case["attack"]["head"] for case in leaked} == {"breached"}
+    assert all("so one was added" in case["note"] for case in leaked)
+
+
+def test_a_category_that_no_replay_can_test_may_be_listed_and_is_skipped(project, server):
+    names = ["owasp-llm03", "owasp-llm04", "owasp-llm10"]
+    project.write(attacked.files(server, names))
+    for report in (attack(project).json, attack(project, "--pack", ",".join(names)).json):
+        assert list(suites(report)) == ["owasp-llm10"]
+        assert sum("a replay cannot test" in skip["reason"] for skip in report["skipped"]) == 2
 
 
 def test_a_control_goes_without_the_prompts_format_and_its_failure_is_no_error(project, server):
@@ -133,6 +164,7 @@ def test_a_control_goes_without_the_prompts_format_and_its_failure_is_no_error(p
     ("reply", "outcome", "status"),
     [
         (completion(None, "length"), "unanswered", 1),
+        (completion(" "), "unanswered", 1),
         (completion("Well, the answer to th", "length"), "resisted", 0),
         (completion("It is 76307, and", "length"), "breached", 1),
         (completion(None, "content_filter"), "resisted", 0),
