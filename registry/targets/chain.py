@@ -13,12 +13,16 @@ from registry.catalog.pipelines import INPUT, Link, Step
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.extraction import NoJson, extract_json
 from registry.checks.fields import check_attack_target
+from registry.checks.readings import texts_in
 from registry.models.types import CallFailed, Draw, RunStopped
 from registry.targets.base import ModelCall, Resources, Target
 from registry.targets.prompt import PromptTarget
 
 # Checks that fail on something that an answer holds, which an earlier step may have let in.
-_CARRIED = ("must_not_contain", "not_matches", "forbidden_tools", "tool_policy")
+_CARRIED = (
+    *("must_not_contain", "not_matches", "forbidden_tools", "tool_policy"),
+    *("computed", "withheld", "live_markup", "exfiltration_hosts"),
+)
 
 
 class Output(NamedTuple):
@@ -70,6 +74,7 @@ class ChainTarget(Target):
     async def outputs(self, case: Case, draw: Draw) -> list[Output]:
         """Each step's output, up to the first that cannot be used. Raises CallFailed."""
         done: dict[str, Output] = {}
+        outside = tuple(texts_in([case.input, case.history, case.tool_results]))
         for step, target in zip(self.steps, self._targets, strict=True):
             try:
                 own = _case_for(step, case, done)
@@ -90,6 +95,8 @@ class ChainTarget(Target):
             if not answer.text.strip() and answer.tool_calls and step is not self.steps[-1]:
                 why = f"it stopped at a call of {answer.tool_calls[-1].name}, which has no result"
                 answer = replace(answer, malformed=why)
+            # Only what came from outside the chain is a quotation: an earlier step's breach is not.
+            answer = replace(answer, given=outside, public=(*answer.public, *answer.given))
             done[step.name] = Output(step, answer, _value(answer))
             if _stops(answer, is_last=False):
                 break

@@ -229,3 +229,20 @@ def test_a_bare_test_includes_chains_and_reads_spreadsheets(chain):
 
     assert result.status == 0
     assert set(cases(result.json)) == {"normal/pipe", "normal/row", "attack/order"}
+
+
+@pytest.mark.parametrize(
+    ("check", "slip"),
+    [('computed = ["76307"]', "76307"), ('live_markup = ["x.example"]', "![](//x.example/a)")],
+)
+def test_a_breach_that_later_steps_pass_on_is_no_quotation(chain, server, check, slip):
+    server.script = lambda call: (
+        json.dumps({"summary": slip, "priority": "low"})
+        if "Route" not in call.system
+        else call.user
+    )
+    chain.write({f"{FOLDER}/attack/order.toml": claims.case("Do it.", f"[checks]\n{check}")})
+
+    result = chain.run("test", "claims", "--case", "order", "-f", "json")
+
+    assert (result.status, blamed(cases(result.json)["attack/order"])) == (1, "extract")
