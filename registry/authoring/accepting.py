@@ -3,12 +3,14 @@
 import datetime
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import tomlkit
 from tomlkit.items import AoT
 
 from registry.authoring.editing import edited_toml
+from registry.catalog.attacks import EDITED, NEW_INPUT
 from registry.catalog.cases import SUITES
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import compare
@@ -17,7 +19,7 @@ from registry.catalog.packs import load_pack
 from registry.catalog.pipelines import Pipeline
 from registry.catalog.prompts import Prompt
 from registry.diff.revisions import resolve
-from registry.errors import NotFound, RegistryError, suggest
+from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
 from registry.schemas import FORMAT
 from registry.tree.location import Location
 from registry.tree.repository import Repository
@@ -43,7 +45,7 @@ def accept(
         raise RegistryError("--reason cannot be empty: reviewers see it at the top of the report.")
     catalog = Catalog.of_work_tree(location)
     subject, version = select(catalog, name)
-    earlier = _on_base(location, subject.id)
+    base, earlier = _on_base(location, subject.id)
     if isinstance(subject, Prompt):
         if name == subject.id and isinstance(earlier, Prompt):
             version = _changed_version(earlier, subject)
@@ -52,7 +54,8 @@ def accept(
         content_hash = subject.content_hash
     forms = [subject, *filter(None, [earlier])]
     wanted: Sequence[str | None] = [*cases] or [None]
-    chosen = [_excused(catalog, forms, suite, case) for case in wanted]
+    catalogs = [catalog, *filter(None, [base])]
+    chosen = [_excused(catalogs, forms, suite, case) for case in wanted]
     _record(location, subject, content_hash, chosen, reason.strip())
     shown = f"{subject.id}@{version}" if version else subject.id
     return [
@@ -61,18 +64,19 @@ def accept(
     ]
 
 
-def _on_base(location: Location, id: str) -> Subject | None:
-    """Its form where a bare `registry diff` would start from, if it is valid there."""
+def _on_base(location: Location, id: str) -> tuple[Catalog, Subject] | tuple[None, None]:
+    """The catalog that a bare `registry diff` starts from, and its form there, if valid."""
     if location.in_git:
         with suppress(RegistryError):
             merge_base = resolve(Repository(location.root), None).merge_base
-            earlier, _ = select(catalog_at(location, merge_base), id)
+            catalog = catalog_at(location, merge_base)
+            earlier, _ = select(catalog, id)
             _ = earlier.cases
             if isinstance(earlier, Prompt):
                 for name in (earlier.live, *earlier.version_names):
                     earlier.content_hash(name)
-            return earlier
-    return None
+            return catalog, earlier
+    return None, None
 
 
 def _changed_version(earlier: Prompt, prompt: Prompt) -> str | None:
@@ -91,7 +95,7 @@ def _changed_version(earlier: Prompt, prompt: Prompt) -> str | None:
 
 
 def _excused(
-    catalog: Catalog, forms: Sequence[Subject], suite: str | None, case: str | None
+    catalogs: Sequence[Catalog], forms: Sequence[Subject], suite: str | None, case: str | None
 ) -> Excused:
     """Base's cases and packs still test head, so they can be accepted too."""
     owner = forms[0].id
@@ -106,15 +110,18 @@ def _excused(
     if suite in stages:
         raise RegistryError(f"'{suite}' has no cases. Accept it whole, without --case.")
     cases = [Excused(each.suite, each.id) for form in forms for each in form.cases]
-    for pack in sorted(packs):
-        with suppress(NotFound):  # the change removes it
-            cases += [Excused(pack, attack.id) for attack in load_pack(catalog, pack).attacks]
+    form = next((ending for ending in (EDITED, NEW_INPUT) if case.endswith(ending)), "")
+    for pack, catalog in product(sorted(packs), catalogs):
+        with suppress(NotFound, InvalidFiles):  # the change adds, removes or repairs it
+            cases += [Excused(pack, a.id + form) for a in load_pack(catalog, pack).attacks]
     cases = [each for each in cases if suite in (None, each.suite)]
     found = {each for each in cases if case in (each.case, str(each))}
     if len(found) > 1:
         raise NotFound(f"'{case}' is ambiguous. Write {' or '.join(sorted(map(str, found)))}.")
     if not found:
-        raise NotFound(f"{owner} has no case '{case}'. {suggest(case, map(str, cases))}")
+        raise NotFound(
+            f"{owner} has no case '{case}'. {suggest(case, dict.fromkeys(map(str, cases)))}"
+        )
     return found.pop()
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from registry.authoring.editing import create_folder
@@ -62,7 +62,7 @@ def _next_version(
         )
     told = []
     before = prompt.metadata(origin)
-    files = _files(prompt, origin)
+    files: dict[str, str | bytes] = {**_files(prompt, origin)}
     live = prompt.live or "01"
     # Without the label the highest version is live, and a draft must not go live by existing.
     needs_label = LIVE_LABEL not in prompt.labels and not prompt.is_vulnerable(prompt.live)
@@ -77,7 +77,7 @@ def _next_version(
         description or f"A copy of {origin or live}",
         risk_profile=before.risk_profile,
         judge_category=before.judge_category,
-    ).encode()
+    )
     create_folder(location.root / prompt.version_folder(name), files)
     return [
         *told,
@@ -94,7 +94,7 @@ def _files(prompt: Prompt, name: str | None) -> dict[str, bytes]:
     return {file: content for file, content in contents if content is not None}
 
 
-def _start_versions(location: Location, prompt: Prompt, files: dict[str, bytes]) -> None:
+def _start_versions(location: Location, prompt: Prompt, files: Mapping[str, str | bytes]) -> None:
     """The originals go only once their copies are whole."""
     create_folder(location.root / prompt.version_folder("01"), files)
     for name in files:

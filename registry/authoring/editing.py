@@ -38,7 +38,8 @@ def _saved_like(saved: bytes, text: str) -> bytes:
     encoding = next((name for name in _MARKED if saved.startswith("\ufeff".encode(name))), None)
     if codecs.encode("\r\n", encoding or "utf-8") in saved:
         text = text.replace("\n", "\r\n")
-    return f"\ufeff{text}".encode(encoding) if encoding else text.encode()
+    # An argument that is not valid Unicode arrives with lone surrogates.
+    return (f"\ufeff{text}" if encoding else text).encode(encoding or "utf-8", errors="replace")
 
 
 def create_folder(folder: Path, files: Mapping[str, str | bytes]) -> None:

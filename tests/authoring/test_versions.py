@@ -130,3 +130,11 @@ def test_a_full_disk_leaves_no_half_written_file(versioned, monkeypatch, id, wri
     with pytest.raises(RegistryError, match="No space"):
         promote(locate(versioned.root), ID, "02", "production")
     assert versioned.git("clean", "-nd") == versioned.git("status", "--porcelain") == ""
+
+
+def test_an_argument_that_is_not_unicode_is_written_with_a_replacement(versioned):
+    assert versioned.run("new", ID, "-d", "caf\udce9").status == 0
+    assert (
+        versioned.run("accept", f"{ID}@01", "--suite", "normal", "--reason", "\udce9").status == 0
+    )
+    assert versioned.run("validate").status == 0

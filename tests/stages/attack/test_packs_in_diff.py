@@ -126,3 +126,16 @@ def test_a_broken_pack_is_an_error_on_head_and_its_repair_can_merge(guarded):
     guarded.commit(dict.fromkeys(HOUSE, "nonsense"))
     guarded.branch(HOUSE, "repair")
     assert guarded.diff().status == 0
+
+
+def test_an_attack_that_the_change_edits_can_be_accepted_in_both_forms(guarded):
+    guarded.branch({SYSTEM: UNGUARDED} | attacked.own_pack(("mute", "<<task>>")))
+    for name in ("house/plain", "house/mute+edited"):
+        accepted = guarded.run("accept", "desk/intake", "--case", name, "--reason", "Known")
+        assert accepted.status == 0, accepted.output
+    guarded.commit()
+    report = guarded.diff().json
+    assert (report["verdict"], attacks(report)["house/mute+edited"]["head"]["passed"]) == (
+        "pass",
+        0,
+    )
