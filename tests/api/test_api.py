@@ -100,10 +100,18 @@ def test_a_deployed_folder_needs_no_git_even_inside_another_project(stocked, tmp
     stocked.write({system("01"): "The checkout's."})
     monkeypatch.setenv("PATH", "")
 
-    for place in places:
+    for place in [place / inner for place in places for inner in ("", "data", "data/shop")]:
         assert Registry.open(place).get(ID).render(question="x")[0]["content"] == "Shipped."
     with pytest.raises(RegistryError, match="needs git"):
         Registry.open(places[0], ref="main")
+
+
+def test_a_root_that_the_project_names_is_opened_with_its_settings(project):
+    project.write({"registry.toml": 'roots = ["app/data", "more"]'})
+    project.write(
+        {f"{root}/user-prompt.jinja": "Hi" for root in ("app/data/prompts/a", "more/prompts/b")}
+    )
+    assert Registry.open(project.root / "app/data").ids() == ["a", "b"]
 
 
 def test_a_weak_version_is_served_only_by_its_number(stocked):
