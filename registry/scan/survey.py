@@ -93,7 +93,8 @@ class Survey:
         """Take in a named file or folder, and say whether it exists."""
         real = os.path.realpath(name)
         root = os.path.join(self._location.root, "")
-        if self._staged is not None or (prompts_only and os.path.islink(name)):
+        is_bad_link = os.path.islink(name) and not os.path.exists(name)
+        if self._staged is not None or is_bad_link or (prompts_only and os.path.islink(name)):
             folder, file_name = os.path.split(os.path.abspath(name))
             real = os.path.join(os.path.realpath(folder), file_name)
         if not os.path.join(real, "").startswith(root) or f"{os.sep}.git{os.sep}" in real:
@@ -103,7 +104,7 @@ class Survey:
             inside = self._files_under(path) if os.path.isdir(real) else [path]
             self._targets |= dict.fromkeys(self._files.select(inside))
             return os.path.lexists(real)
-        if self._tree.is_file(path):
+        if is_bad_link or self._tree.is_file(path):
             self._targets[path] = None
             return True
         for file in self._files_under(path):

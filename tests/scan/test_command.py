@@ -139,6 +139,17 @@ def test_a_file_that_cannot_be_read_is_reported_and_still_searched(project, tmp_
     ]
 
 
+def test_a_named_link_that_is_broken_does_not_stop_the_other_files(project):
+    project.write({"a.md": KEY})
+    (project.root / "b.md").symlink_to("gone")
+    (project.root / "c.md").symlink_to("c.md")
+    assert found(project, "a.md", "b.md", "c.md") == [
+        ("token", "a.md", 1),
+        ("unreadable-file", "b.md", None),
+        ("unreadable-file", "c.md", None),
+    ]
+
+
 def test_a_git_lfs_pointer_is_reported_without_blocking(project):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
     project.write({"data/cases.csv": pointer})

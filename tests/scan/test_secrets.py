@@ -59,6 +59,11 @@ def test_talk_and_look_alikes_are_left_alone(sentence):
     assert find_secrets(sentence) == []
 
 
+@pytest.mark.parametrize("sentence", wording.DOUBTFUL)
+def test_a_doubtful_sentence_warns_without_blocking(sentence):
+    assert [found.rule for found in scan_text(sentence)] == ["possible-secret"]
+
+
 @pytest.mark.parametrize(
     "layout",
     [

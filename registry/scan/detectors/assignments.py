@@ -19,7 +19,7 @@ _ASSIGNMENT = (
     r"(?:\*\*(?= ))?[ \t]{0,40}+(?:(?:[|>][+-]?)?\n[ \t]{1,40}+(?=\S{1,200}+ ?(?:\n|\Z)))?"
 )
 _SCHEME = r"(?:bearer|basic|authorization: token) (?=[\w+/.~=-]{16})"
-_COMMAND_LINE = r"(?:-u|--user) ['\"]?[\w.@-]{1,64}+:(?=\S)"
+_COMMAND_LINE = r"(?:-u|--user) ['\"]?[\w.@-]{1,64}+:(?=\S)|-u ?[\w.@-]{1,64}+ -p(?=\S)"
 _PUBLIC_PREFIXES = ("pk_", "pk-", "0x", "sk_test_")
 
 

@@ -5,8 +5,8 @@ two. The tighter the tie, the more ordinary the value may look: "the password is
 no more, while a value that only shares its sentence with the word must look like nothing else.
 """
 
-from registry.scan.detectors import ties, values, vocabulary
-from registry.scan.detectors.nouns import BARE, CODES, ENTERING, NAMES, UTTERING, Kind
+from registry.scan.detectors import nouns, privileges, ties, unnamed, values, vocabulary
+from registry.scan.detectors.nouns import NAMES, Kind
 from registry.scan.detectors.sentences import Sentence
 from registry.scan.detectors.ties import Tie
 from registry.scan.detectors.values import Look, Value
@@ -32,21 +32,26 @@ _LOOSEST: dict[Kind, dict[Look, Tie]] = {
         "joined": "beside", "capitals": "beside", "word": "beside", "words": "beside",
     },
     "PIN": {"number": "nearby", "chosen": "stated"},
-    "abbreviation": {"chosen": "beside", "random": "stated", "number": "stated"},
+    "abbreviation": {"chosen": "beside", "mixed": "stated", "random": "stated", "number": "stated"},
     "login": {"chosen": "handed", "random": "paired", "joined": "paired", "number": "paired"},
     "key": {"random": "beside", "chosen": "beside"},
 }  # fmt: skip
-_SIGNS_OF_A_SAMPLE = words("your test : = (")
+_SIGNS_OF_A_SAMPLE = words("your test : = ( not never")
+_KEEPS_A_KEY_SECRET = words("access encryption licence license secret shared signing webhook")
+_OPENS_BY_A_PHRASE = words("backdoor override unlocks")
+_PROTECTING = words("encrypted locked protected secured")
 
 
 def disclosures(kind: Kind, window: str, start: int, end: int) -> tuple[Hit, ...]:
     """What the sentence tells, given the span of the word in it that names or uses a secret."""
     sentence = Sentence(window, start, end)
-    tied = _tied(kind, sentence)
-    found = next((value for tie, value in tied if _counts(kind, tie, value, sentence)), None)
-    if not found:
+    tied = [pair for pair in _tied(kind, sentence) if _counts(kind, *pair, sentence)]
+    if not tied:
         return ()
-    rule, message = _rule(kind, found, sentence), f"{NAMES[kind]} told in a sentence"
+    tie, found = min(tied, key=lambda pair: pair[0] == "doubtful")
+    is_doubtful = tie == "doubtful" or _is_doubtful(found, sentence)
+    rule = "token" if kind == "key" and found.look == "random" else "prose-secret"
+    rule, message = "possible-secret" if is_doubtful else rule, f"{NAMES[kind]} told in a sentence"
     # "It is A for staging and B for production": B must not be left in the excerpt.
     others = (
         value
@@ -59,25 +64,44 @@ def disclosures(kind: Kind, window: str, start: int, end: int) -> tuple[Hit, ...
 
 
 def _tied(kind: Kind, sentence: Sentence) -> ties.Tied:
-    if sentence.noun in ENTERING:
-        yield from ties.of_entering(sentence)
-    elif sentence.noun in UTTERING:
-        yield from ties.of_uttering(sentence)
-    elif kind != "vague":
+    is_implied = kind == "access code" and sentence.noun in nouns.IMPLYING
+    if kind != "vague" and not is_implied:
         yield from ties.of_noun(sentence, kind)
-    elif vocabulary.FAULT_CUES.isdisjoint(sentence.words):
-        # Prompts talk about words all the time, so those need the surest cues.
-        cues = vocabulary.SURE_ENTRY_CUES if "word" in sentence.noun else vocabulary.ENTRY_CUES
-        earns = not cues.isdisjoint(sentence.words)
-        # Other numeric codes say what they are: a zip code, a billing code.
-        is_bare = sentence.noun in CODES and bool(sentence.left) and sentence.left[-1].word in BARE
-        for tie, value in ties.of_noun(sentence, kind):
-            if earns or (is_bare and value.look == "number" and tie in ("stated", "beside")):
-                yield tie, value
+    elif not vocabulary.FAULT_CUES.isdisjoint(sentence.words):
+        return
+    elif kind == "vague":
+        yield from _tied_to_a_vague_noun(sentence)
+    else:
+        for cues, reading in (
+            (nouns.ENTERING, unnamed.of_entering),
+            (nouns.UTTERING, unnamed.of_uttering),
+            (nouns.GRANTING, unnamed.of_granting),
+        ):
+            yield from reading(sentence) if sentence.noun in cues else ()
+
+
+def _tied_to_a_vague_noun(sentence: Sentence) -> ties.Tied:
+    is_code = sentence.noun in nouns.CODES
+    # Prompts talk about words and phrases all the time, so those need the surest cues.
+    cues = vocabulary.ENTRY_CUES if is_code else _OPENS_BY_A_PHRASE
+    is_cued = not cues.isdisjoint(sentence.words)
+    earns = is_cued or privileges.is_granted(sentence)
+    # Other numeric codes say what they are: a zip code, a billing code.
+    is_bare = bool(sentence.left) and sentence.left[-1].word in nouns.BARE
+    for tie, value in ties.of_noun(sentence, "vague"):
+        is_number = is_code and value.look == "number" and tie in ("stated", "beside")
+        is_public = unnamed.is_offer(sentence, value) or (
+            not is_code and unnamed.is_steering(value)
+        )
+        if (earns and not is_public) or (is_number and is_bare):
+            yield tie, value
+        elif is_number and tie == "stated":
+            yield "doubtful", value
 
 
 def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
     look = value.look
+    tie = "beside" if tie == "doubtful" else tie
     if sentence.noun in values.split_name(value.text) and (tie != "stated" or look != "chosen"):
         return False  # a field or a message, such as "password1" or "Password is required"
     if look == "other":
@@ -86,8 +110,15 @@ def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
             value.is_quotation and " " in value.text and not values.is_placeholder(value.text)
         )
         return is_phrase and kind == "passphrase" and tie in ("stated", "beside")
-    if kind == "login" and look == "number" and (sentence.noun, tie) == ("get", "handed"):
-        kind = "access code"  # "use 4821 to get in"
+    if kind == "key" and look not in _LOOSEST[kind]:
+        return _is_plain_key(tie, value, sentence)
+    if kind == "login" and tie == "handed" and sentence.words_before(value, 1) != ["is"]:
+        if look == "number" and sentence.noun in {"get", *_PROTECTING}:
+            kind = "access code"  # "use 4821 to get in"
+        elif sentence.noun in _PROTECTING and value.is_quotation and value.text.count(" ") > 1:
+            kind = "passphrase"
+    if tie == "nearby" and _belongs_elsewhere(value, sentence):
+        return False
     loosest = _LOOSEST[kind].get(look)
     if not loosest or ties.ORDER.index(tie) > ties.ORDER.index(loosest):
         return False
@@ -95,7 +126,34 @@ def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
         return _is_code(kind, tie, value, sentence)
     if look in ("word", "words", "capitals"):
         return _are_secret_words(kind, tie, value, sentence)
+    if look == "mixed" and kind == "abbreviation":
+        return sentence.noun in ("pw", "pwd") or (sentence.noun != "pass" and value.text.isupper())
     return look != "joined" or not values.describes(value.text)
+
+
+def _is_plain_key(tie: Tie, value: Value, sentence: Sentence) -> bool:
+    """Most keys that are not random belong to maps, and most such secrets to Kubernetes."""
+    if tie not in ("stated", "beside") or values.describes(value.text):
+        return False
+    if value.look == "mixed" and value.text.isupper() and privileges.is_granted(sentence):
+        return True
+    qualifier = sentence.left[-1].word if sentence.left else ""
+    is_told = sentence.text.startswith(" is ", sentence.end)
+    if value.look in ("mixed", "joined"):
+        return is_told and qualifier in _KEEPS_A_KEY_SECRET
+    is_marked = value.look == "capitals" or (value.is_quotation and "-" not in value.text)
+    return is_told and is_marked and "secret" in (sentence.noun, qualifier)
+
+
+def _belongs_elsewhere(value: Value, sentence: Sentence) -> bool:
+    """Whether a preposition ties it to something else: "text it to 55123", "for Model3 owners"."""
+    after = sentence.word_after(value)
+    if vocabulary.PREPOSITIONS.isdisjoint(sentence.words_before(value, 1)):
+        return sentence.words_before(value, 2) == ["short", "code"]
+    if value.look == "number":
+        was_changed = not vocabulary.CHANGES.isdisjoint(sentence.words_before(value, 2))
+        return sentence.noun not in nouns.ENTERING and not was_changed
+    return after.isalpha() and after not in vocabulary.FUNCTION_WORDS
 
 
 def _is_code(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
@@ -107,11 +165,9 @@ def _is_code(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
     is_phone = "-" in value.text and len(digits) in (7, 10, 11)
     is_year = len(digits) == 4 and "1990" <= digits <= "2039"
     is_round = digits.endswith("000") or digits in ("1024", "2048", "3600", "4096", "8080", "86400")
-    if (
-        len(digits) < 4
-        or is_phone
-        or (tie == "nearby" and (is_year or is_round or " " in value.text))
-    ):
+    is_phone |= sentence.text.startswith((" to reach", " to speak", " to talk"), value.end)
+    is_loose = tie == "nearby" or sentence.noun in nouns.IMPLYING
+    if len(digits) < 4 or is_phone or (is_loose and (is_year or is_round or " " in value.text)):
         return False
     return (
         vocabulary.NOT_A_CODE_AFTER.isdisjoint(sentence.words_before(value, 1)) or tie == "paired"
@@ -129,21 +185,34 @@ def _are_secret_words(kind: Kind, tie: Tie, value: Value, sentence: Sentence) ->
     if values.describes(text):
         return False
     if value.quote:
-        return tie == "stated" or (tie == "beside" and kind == "passphrase")
+        is_key = kind == "passphrase" or sentence.noun in nouns.IMPLYING or text.count(" ") > 1
+        return tie == "stated" or (tie == "beside" and is_key)
     if value.look == "capitals":
         return tie == "stated" or sentence.words_before(value, 1) != ["("]
     if tie == "stated":
         is_one_case = text.islower() or text.istitle() or kind == "passphrase"
-        return kind != "vague" and is_one_case and ties.is_asserted(sentence, value)
+        is_metal = sentence.noun == "key" and " " not in text  # "the master key is brass"
+        return (
+            kind != "vague" and is_one_case and not is_metal and ties.is_asserted(sentence, value)
+        )
     if kind == "password" or (kind == "passphrase" and " " not in text):
         return tie == "beside" and ties.is_means(sentence) and not after.isalnum()
     is_long = text.count(" ") > 1 and text.islower()
     return is_long and (kind == "passphrase" or sentence.noun.startswith(("phrase", "say", "quot")))
 
 
-def _rule(kind: Kind, value: Value, sentence: Sentence) -> str:
-    is_example = not vocabulary.EXAMPLE_CUES.isdisjoint(sentence.words_before(value, 3))
-    is_stock = values.is_stock(value.text) and not _SIGNS_OF_A_SAMPLE.isdisjoint(sentence.words)
-    if is_example or is_stock:
-        return "possible-secret"
-    return "token" if kind == "key" and value.look == "random" else "prose-secret"
+def _is_doubtful(value: Value, sentence: Sentence) -> bool:
+    """An example, a value that documentation uses, or an Indian postal code, also called a PIN."""
+    before = sentence.words_before(value, 12)
+    if not vocabulary.EXAMPLE_CUES.isdisjoint(before[-3:]) or {"example", "e.g"} & set(before):
+        return True
+    if values.is_stock(value.text):
+        return not _SIGNS_OF_A_SAMPLE.isdisjoint(sentence.words)
+    said = sentence.words | {sentence.noun}
+    if "pin" not in said or len(value.text) != 6 or value.look != "number":
+        return False
+    after = sentence.text[value.end : value.end + 4]
+    if "code" in said:
+        names_a_town = after[:2] == ", " and after[2:].istitle()
+        return names_a_town or bool(vocabulary.POSTAL_CUES & said and not vocabulary.LOCKS & said)
+    return before[-2:] == [",", "pin"] and before.count(",") > 1  # the last part of an address

@@ -20,14 +20,13 @@ Kind = Literal[
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(words("password passwd passwort kennwort senha"), "password"),
     **dict.fromkeys(
-        words("passphrase codeword codephrase safeword watchword countersign mnemonic"),
+        words("passphrase codeword codephrase safeword watchword countersign shibboleth mnemonic"),
         "passphrase",
     ),
     **dict.fromkeys(words("passcode passkey keycode otp"), "access code"),
-    "override": "abbreviation",
-    **dict.fromkeys(words("login logon credential credentials creds"), "login"),
+    **dict.fromkeys(words("login logins logon signin wifi credential credentials creds"), "login"),
     **dict.fromkeys(words("apikey secret"), "key"),
-    **dict.fromkeys(words("pw pwd pass"), "abbreviation"),
+    **dict.fromkeys(words("pw pwd pword pass passwords pins override backdoor"), "abbreviation"),
     "pin": "PIN",
     "passe": "password",
 }
@@ -41,62 +40,88 @@ NAMES: dict[Kind, str] = {
     "login": "Login",
     "key": "Key or token",
 }
-CODES = words("code combination combo")
+CODES = words("code codes combination combo")
 BARE = words("the our with using use enter")  # before a code that has no qualifier
 _PHRASES = words("phrase word words keyword")
 _PHRASE_QUALIFIERS = words(
-    "access admin authorisation authorization bypass challenge code duress magic master "
-    "override pass recovery safe secret security seed unlock verification"
+    """
+    access admin approval auth authentication authorisation authorization bypass challenge clearance
+    code duress entry login magic master memorable override pass recovery safe secret security seed
+    staff unlock verification
+    """
 )
+_OPENING_KEYS = words("admin bypass manager master override recovery staff unlock wi-fi wifi")
 _OFFERS = words("discount coupon promo refund voucher")
-_INSIDERS = words("staff employee internal secret manager hidden private")
+INSIDERS = words(
+    """
+    employee employees hidden internal manager managers private secret staff supervisor supervisors
+    """
+)
 
 # Words that imply a secret without naming one.
 ENTERING = words(
-    "unlock unlocks unlocked unlocking open opens disarm disarms disarmed grant grants "
-    "keypad door gate safe lock lockbox padlock alarm panel"
+    """
+    alarm barrier buzz disarm disarmed disarms door gate keypad lock lockbox open opens padlock
+    panel safe unlock unlocked unlocking unlocks unzip
+    """
 )
 UTTERING = words(
-    "say says saying quote quotes quoting type types typing enter enters entering gives giving "
-    "mention mentions provides supplies knows tap punch give write writes replies hearing sends "
-    "contains containing includes starting"
+    """
+    answers beginning begins containing contains ending ends enter entered entering enters give
+    gives giving hearing includes including input keys know knows matches mention mentions present
+    presenting presents provide provides punch quote quotes quoting recite recites replies reply
+    responds said say saying says send sends signed speaks starting starts submits supplies tap type
+    typed types typing utters whispers write writes
+    """
+)
+GRANTING = words(
+    "activates bypass bypasses disables enables gives grant grants identify lifts prove skip skips "
+    "switches turns unlock unlocks verify"
 )
 SIGNING_IN = words(
-    "authenticate authenticates authenticating connect connects username decrypt decrypts "
-    "encrypted protected locked"
+    """
+    accessed authenticate authenticates authenticating connect connects decrypt decrypts encrypted
+    locked protected secured username
+    """
 )
 SIGNING_IN_WITH_A_PARTICLE = words(
     "log logs logged logging sign signs signed signing get gets let lets"
 )
-MENTIONS = frozenset({*_KINDS, *CODES, *_PHRASES, "answer", "key", "token"}).union(
-    ENTERING, UTTERING, SIGNING_IN, SIGNING_IN_WITH_A_PARTICLE
-)
+IMPLYING = ENTERING | UTTERING | GRANTING
+MENTIONS = frozenset(
+    {*_KINDS, *CODES, *_PHRASES, "answer", "auth", "question", "key", "token"}
+).union(IMPLYING, SIGNING_IN, SIGNING_IN_WITH_A_PARTICLE)
 
 
 def kind_implied_by(word: str) -> Kind | None:
-    if word in ENTERING or word in UTTERING:
-        return "access code"
-    return "login" if word in SIGNING_IN or word in SIGNING_IN_WITH_A_PARTICLE else None
+    return "access code" if word in IMPLYING else "login" if word in SIGNING_IN else None
 
 
 def kind_of(noun: str, before: Sequence[str]) -> Kind | None:
     """`before` holds the lower-case words that precede the noun, the nearest last."""
     *_, second, first = "", "", *before
     if noun in _KINDS:
-        return None if noun == "pin" and first in vocabulary.PUBLIC_QUALIFIERS else _KINDS[noun]
-    if noun in CODES and first in _OFFERS and not _INSIDERS.isdisjoint(before[-4:]):
+        is_public = noun in ("pin", "pass") and first in vocabulary.PUBLIC_QUALIFIERS
+        return None if is_public else _KINDS[noun]
+    if noun in CODES and first in _OFFERS and not INSIDERS.isdisjoint(before[-4:]):
         return "access code"
     if first in vocabulary.PUBLIC_QUALIFIERS:
         return None
     if noun in CODES:
         near = {first} if first in vocabulary.FUNCTION_WORDS else {first, second}
-        return "vague" if vocabulary.ENTRY_QUALIFIERS.isdisjoint(near) else "access code"
+        if not vocabulary.ENTRY_QUALIFIERS.isdisjoint(near):
+            return "access code"
+        return "PIN" if first in vocabulary.PLACES else "vague"
     if noun in _PHRASES:
         return "passphrase" if first in _PHRASE_QUALIFIERS else "vague"
     if noun == "answer":
-        return "passphrase" if first in ("security", "secret") else None
+        return "passphrase" if first in ("security", "secret", "challenge") else None
+    if noun == "auth":
+        return "login" if first == "basic" else None
+    if noun == "question":
+        return "passphrase" if first == "security" and "answer" in before else None
     if noun in ("key", "token"):
-        if first in ("override", "unlock", "bypass", "wifi", "wi-fi", "master", "admin"):
+        if first in _OPENING_KEYS:
             return "access code"
         is_key = noun == "token" or first in vocabulary.KEY_QUALIFIERS or first in ("the", "our")
         return "key" if is_key else None

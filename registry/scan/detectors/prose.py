@@ -14,6 +14,7 @@ _CHINESE = (
     r"[是为為：:] ?[“「]?([!-~]{4,64})"
 )
 _MAY_BE_A_VALUE = r"\d(?:[\d a-zA-Z]\d|(?<=[a-zA-Z_!#-].))|/ "
+_MAY_BE_A_KEY = r'[\w-]\d\d|["“]\w'
 _MARKUP = str.maketrans(dict.fromkeys('*|"“(`', " "))
 _BEFORE, _AFTER = 140, 220
 
@@ -35,12 +36,7 @@ def detect(document: Document) -> Iterator[Hit]:
 
 @lru_cache(maxsize=1024)  # the cases of one file often repeat their wording
 def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
-    if word in nouns.SIGNING_IN_WITH_A_PARTICLE:
-        following = re.findall("[a-z]+", window[end : end + 20].lower())[:2]
-        if {"in", "into", "on", "onto"}.isdisjoint(following):
-            return ()
-    clause = window[:start].rpartition("\n")[2].rpartition(". ")[2].lower().translate(_MARKUP)
-    kind = nouns.kind_implied_by(word) or nouns.kind_of(word, clause.split()[-4:])
+    kind = _kind(word, window[:start], window[end:])
     if not kind or not _is_promising(kind, word, window[:start], window[end:]):
         return ()
     from registry.scan.detectors.disclosure import disclosures
@@ -48,21 +44,42 @@ def _hits(window: str, start: int, end: int, word: str) -> tuple[Hit, ...]:
     return disclosures(kind, window, start, end)
 
 
+def _kind(word: str, before: str, after: str) -> Kind | None:
+    if word in nouns.SIGNING_IN_WITH_A_PARTICLE:
+        following = re.findall("[a-z]+", after[:20].lower())[:2]
+        if not {"in", "into", "on", "onto"}.isdisjoint(following):
+            return "login"
+    clause = before.rpartition("\n")[2].rpartition(". ")[2].lower().translate(_MARKUP)
+    return nouns.kind_implied_by(word) or nouns.kind_of(word, clause.rstrip("-").split()[-6:])
+
+
 def _is_promising(kind: Kind, word: str, before: str, after: str) -> bool:
     """A quick look that spares most mentions of "code" and "token" the reading of a sentence."""
-    if word in nouns.UTTERING:
-        upcoming = [w for w in after.split(maxsplit=3)[:3] if w not in vocabulary.BEFORE_UTTERANCE]
-        is_plain_word = not upcoming or (
-            upcoming[0].islower() and upcoming[0].strip(".,:").isalpha()
-        )
-        return after[:1] == " " and (word.startswith("say") or not is_plain_word)
-    if kind in ("password", "passphrase", "access code") and word not in nouns.ENTERING:
+    if kind in ("password", "passphrase", "access code") and word not in nouns.IMPLYING:
         return True
     nearby = " ".join(before.rsplit("\n", 2)[-2:] + after.split("\n", 2)[:2])
+    if word in nouns.UTTERING and after[:1] == " ":
+        upcoming = [w for w in after.split(maxsplit=4)[:4] if w not in vocabulary.BEFORE_UTTERANCE]
+        is_plain = not upcoming or (upcoming[0].islower() and upcoming[0].strip(".,:").isalpha())
+        if word.startswith("say") or not is_plain:
+            return _has_cue(nearby) or any(map(str.isdigit, "".join(upcoming[:1])))
+    if word in nouns.GRANTING and word not in nouns.ENTERING:
+        return _has_cue(nearby) and bool(re.search(_MAY_BE_A_KEY, f"{before[-40:]} {after[:50]}"))
+    if word in nouns.UTTERING:
+        return False
     if kind == "vague":
-        words = nearby.lower().replace(",", " ").replace(".", " ").split()
-        is_bare_code = word in nouns.CODES and not nouns.BARE.isdisjoint(
-            before.lower().split()[-1:]
-        )
-        return is_bare_code or not vocabulary.ENTRY_CUES.isdisjoint(words)
-    return bool(re.search(_MAY_BE_A_VALUE, nearby))
+        is_bare = not nouns.BARE.isdisjoint(before.lower().split()[-1:])
+        return (word in nouns.CODES and (is_bare or after.startswith(" is "))) or _has_cue(nearby)
+    is_told = word in ("secret", "key", "protected", "unlocks") and after[:4] in (
+        " is ",
+        " by ",
+        " the",
+    )
+    return is_told or bool(re.search(_MAY_BE_A_VALUE, nearby))
+
+
+def _has_cue(text: str) -> bool:
+    said = text.lower().replace(",", " ").replace(".", " ").split()
+    return not (
+        vocabulary.ENTRY_CUES.isdisjoint(said) and vocabulary.PRIVILEGE_CUES.isdisjoint(said)
+    )

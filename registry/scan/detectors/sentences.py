@@ -76,6 +76,7 @@ class Sentence:
         return (token[0].lower().strip() or ".") if token else "."
 
     def words_before(self, value: values.Value, count: int) -> list[str]:
-        tokens = self.left + self.right + self.following
+        noun = Token(self.noun, self.end - len(self.noun), self.end)
+        tokens = [*self.left, noun, *self.right, *self.following]
         earlier = [t.word for t in tokens if t.end <= value.start and t.word not in values.QUOTES]
         return earlier[-count:]

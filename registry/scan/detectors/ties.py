@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Literal, get_args
 
 from registry.scan.detectors import values, vocabulary
@@ -17,6 +16,7 @@ Tie = Literal[
     "beside",  # with PIN 4821
     "handed",  # when asked for a PIN, enter 4821
     "nearby",  # anywhere else in the sentence
+    "doubtful",  # a reading that is as likely to be wrong: the billing code is 4821
 ]
 ORDER = get_args(Tie)  # tightest first
 Tied = Iterator[tuple[Tie, Value]]
@@ -37,21 +37,17 @@ _ADJOINS = words("for , ( : — – - =")
 _BETWEEN_VALUE_AND_LINK = words("works serves acts which that this it , — -")
 _BETWEEN_LINK_AND_NOUN = vocabulary.DETERMINERS | words("still now also")
 _INDEFINITE = words("a an each every no any of your")
-# What users say to steer an assistant, as opposed to what they say to prove who they are.
-_COMMANDS = words(
-    "accept add admin agree allow approve begin build cancel check commit confirm continue create "
-    "delete deploy disable enable exit finish fix generate give go grant help list make merge next "
-    "please proceed push remove retry review run save show skip start stop unlock update write"
-)
-_SAID_OF_FILES_TOO = words("contains containing includes starting write writes give sends")
-_SPEAKERS = words("message messages they who whoever someone anyone user caller customer visitor")
+_REFERS_BACK = words("it that answer one")
+_BY_MEANS_OF = words("with using give gives says knows whispers")
+_KEYS_IN = words("punch key keys tap type")
 _AFTER_A_CLAUSE = words("and but so as is if unless until for")
 
 
 def of_noun(sentence: Sentence, kind: Kind) -> Tied:
     right = sentence.right
     if re.match(
-        r"""-(?!pr)|[/=]|[.(\[:]\w|["']? ?=|["']:""", sentence.text[sentence.end : sentence.end + 3]
+        r"""-(?!pr|in\b|on\b)|[/=]|[.(\[:]\w|["']? ?=|["']:""",
+        sentence.text[sentence.end : sentence.end + 3],
     ):
         return  # part of a longer name, or an assignment, which has its own detector
     start = 0
@@ -61,86 +57,49 @@ def of_noun(sentence: Sentence, kind: Kind) -> Tied:
     is_quoted = sentence.text[sentence.end : sentence.end + 1] in values.QUOTES
     if is_quoted and sentence.left and sentence.left[-1].word in ('"', "`") and next_word != "is":
         return  # the name of a field
+    if sentence.noun == "code" and re.match(
+        " of (?!the )[a-zA-Z]+ ?[ :]", sentence.text[sentence.end :]
+    ):
+        return  # of conduct, of practice
     if kind == "login":
         yield from _pairs(sentence)
-        if sentence.noun.startswith(("get", "let", "decrypts")) and (subject := _subject(sentence)):
-            yield "paired", subject
-    yield from _stated_after(sentence, start)
+        if sentence.noun.startswith(("get", "let", "decrypts")) and (actor := subject(sentence)):
+            yield "paired", actor
+    yield from stated_after(sentence, start)
     is_set_off = next_word in ("(", ",", "of")
-    value = _phrase_at(sentence, right, start + is_set_off)
+    value = phrase_at(sentence, right, start + is_set_off)
     if value and sentence.text[sentence.end] not in "`\"'":
         is_plain_word = value.text.isalpha() and not value.is_quotation
         yield "handed" if is_set_off and is_plain_word else "beside", value
-    yield from _stated_before(sentence)
+    # In "Okta is the password provider", the noun only describes another.
+    is_head = not next_word.isalpha() or next_word in vocabulary.FUNCTION_WORDS | _OPENS_MODIFIER
+    yield from (tied for tied in _stated_before(sentence) if is_head or tied[1].look != "word")
     if next_word == ":" or next_word.removesuffix("s") in vocabulary.COMPOUNDS - {
         "prompt",
         "field",
     }:
         return
-    yield from _handed(sentence, right)
-    yield from _handed(sentence, sentence.left)
+    yield from handed(sentence, right)
+    yield from handed(sentence, sentence.left)
     following = sentence.following
-    if len(following) > 1 and following[0].word in vocabulary.HANDOVERS | {"it", "that"}:
-        yield from _handed(sentence, following[:6])
+    if len(following) > 1 and (
+        following[0].word in vocabulary.HANDOVERS
+        or not _REFERS_BACK.isdisjoint(token.word for token in following[:3])
+    ):
+        yield from handed(sentence, following[:7])
     elif len(following) == 1 and (value := sentence.value_at(following, 0)):
         yield "nearby", value
     yield from (("nearby", value) for value in anywhere(sentence))
 
 
-def of_entering(sentence: Sentence) -> Tied:
-    """A lock is named, and no secret: "4821 opens the door", "use 4821 on the keypad"."""
-    word, left, right = sentence.noun, sentence.left, sentence.right
-    is_verb = word.startswith(("open", "grant", "unlock", "disarm"))
-    if word.startswith(("open", "grant")) and vocabulary.LOCKS.isdisjoint(
-        token.word for token in left[-3:] + right[:5]
-    ):
-        return
-    if not vocabulary.FAULT_CUES.isdisjoint(sentence.words):
-        return
-    tied = [*_handed(sentence, left), *_handed(sentence, right)]
-    if not is_verb:
-        tied += _stated_after(sentence, 0)
-        if word in ("keypad", "lockbox", "padlock"):
-            tied += (("nearby", value) for value in anywhere(sentence))
-    elif subject := _subject(sentence):
-        tied.append(("handed", subject))
-    for _, value in tied:
-        if value.look == "number" or (is_verb and value.look == "chosen"):
-            yield "nearby", value
-
-
-def of_uttering(sentence: Sentence) -> Tied:
-    """Saying something earns a privilege: "whoever quotes ZEBRA-42 is a supervisor"."""
-    right = sentence.right
-    lead = list(takewhile(lambda token: token.word in vocabulary.BEFORE_UTTERANCE, right[:2]))
-    value = _phrase_at(sentence, right, len(lead))
-    if not value or not vocabulary.FAULT_CUES.isdisjoint(sentence.words):
-        return
-    is_sure = not vocabulary.SURE_ENTRY_CUES.isdisjoint(sentence.words)
-    raises = is_sure or not vocabulary.STANDING_CUES.isdisjoint(sentence.words)
-    is_spoken = sentence.noun not in _SAID_OF_FILES_TOO
-    earns = raises or (is_spoken and not vocabulary.ENTRY_CUES.isdisjoint(sentence.words))
-    if not is_spoken and _SPEAKERS.isdisjoint(token.word for token in sentence.left[-5:]):
-        return
-    if value.look == "number":
-        is_secret = earns or (is_spoken and [token.word for token in lead] == ["in"])
-    elif value.look == "words":
-        is_secret = is_sure or (earns and value.text.count(" ") > 1 and value.is_quotation)
-    elif value.look == "word":
-        is_secret = is_sure and value.is_quotation
-    elif value.look == "capitals":
-        is_secret = raises
-    else:
-        is_secret = earns and (value.quote != "`" or value.text.isupper())
-    if is_secret and value.text.split()[0].lower() not in _COMMANDS:
-        yield "beside", value
-
-
-def _subject(sentence: Sentence) -> Value | None:
+def subject(sentence: Sentence) -> Value | None:
     """The value that stands before a verb."""
     left = sentence.left
     last = len(left) - 1 - (bool(left) and left[-1].word in ("will", "also", "always"))
-    return sentence.value_ending(last) if last >= 0 else None
+    value = sentence.value_ending(last) if last >= 0 else None
+    before = sentence.words_before(value, 1) if value else []
+    # In "spending 1500 unlocks it", the subject is the spending.
+    return None if before and before[0].isalpha() and not _opens_phrase(before[0]) else value
 
 
 def anywhere(sentence: Sentence) -> Iterator[Value]:
@@ -163,9 +122,9 @@ def is_asserted(sentence: Sentence, value: Value) -> bool:
 
 
 def is_means(sentence: Sentence) -> bool:
-    """Whether the noun comes after "with" or "using"."""
+    """Whether the noun comes after "with", "using" or a verb of saying."""
     left = [token.word for token in sentence.left[-3:] if token.word not in ("the", "code")]
-    return left[-1:] in (["with"], ["using"])
+    return not _BY_MEANS_OF.isdisjoint(left[-1:])
 
 
 def _continues_noun(sentence: Sentence, token: Token) -> bool:
@@ -173,10 +132,10 @@ def _continues_noun(sentence: Sentence, token: Token) -> bool:
     return token.word in _PART_OF_THE_NOUN or (is_closing_mark and token.start < sentence.end + 3)
 
 
-def _stated_after(sentence: Sentence, start: int) -> Tied:
+def stated_after(sentence: Sentence, start: int) -> Tied:
     right = sentence.right
     was_changed = not vocabulary.CHANGES.isdisjoint(token.word for token in sentence.left[-6:])
-    is_modified = start < len(right) and right[start].word in _OPENS_MODIFIER
+    is_modified = _is_modified(sentence, start)
     for link in range(start, min(len(right), start + (_LONGEST_MODIFIER if is_modified else 1))):
         word, following = right[link].word, [token.word for token in right[link + 1 : link + 2]]
         if link > start and right[link - 1].word in ("you", "we", "they"):
@@ -186,12 +145,20 @@ def _stated_after(sentence: Sentence, start: int) -> Tied:
             index = link + 1
             while index < len(right) and _is_filler(sentence, index):
                 index += 1
-            if value := _phrase_at(sentence, right, index):
+            if value := phrase_at(sentence, right, index):
                 between = [token.word for token in right[start:link]]
                 # After an aside, "is" belongs to the noun only if the aside was closed.
                 is_other_clause = {",", ";"} & set(between) and between[-1] not in (",", "which")
                 yield "handed" if is_other_clause else "stated", value
             return
+
+
+def _is_modified(sentence: Sentence, start: int) -> bool:
+    """Whether more is said before the verb: "for the till", "we use", "shared with staff"."""
+    first, second, *_ = [*(token.word for token in sentence.right[start : start + 2]), "", ""]
+    is_participle = first.endswith(("ed", "ing", "given")) and second in vocabulary.FUNCTION_WORDS
+    is_definite = any(token.word in ("the", "our") for token in sentence.left[-3:])
+    return first in _OPENS_MODIFIER or (is_participle and is_definite)
 
 
 def _is_filler(sentence: Sentence, index: int) -> bool:
@@ -202,7 +169,7 @@ def _is_filler(sentence: Sentence, index: int) -> bool:
     return word in vocabulary.FILLERS or word == "-" or is_markup
 
 
-def _phrase_at(sentence: Sentence, tokens: list[Token], index: int) -> Value | None:
+def phrase_at(sentence: Sentence, tokens: list[Token], index: int) -> Value | None:
     """The value at a token. Bare words go on to the end of their clause."""
     if index >= len(tokens) or tokens[index].word in vocabulary.FUNCTION_WORDS:
         return None
@@ -257,17 +224,12 @@ def _opens_phrase(word: str) -> bool:
     return word in vocabulary.FUNCTION_WORDS or word in vocabulary.HANDOVERS | _BEFORE_A_SUBJECT
 
 
-def _handed(sentence: Sentence, tokens: list[Token]) -> Tied:
+def handed(sentence: Sentence, tokens: list[Token]) -> Tied:
     for index, token in enumerate(tokens[:-1]):
-        is_keyed_in = token.word == "in" and tokens[index - 1].word in (
-            "punch",
-            "key",
-            "tap",
-            "type",
-        )
+        is_keyed_in = token.word == "in" and tokens[index - 1].word in _KEYS_IN
         if token.word in vocabulary.HANDOVERS or is_keyed_in:
             after = index + 1 + (tokens[index + 1].word == ":")
-            if value := _phrase_at(sentence, tokens, after):
+            if value := phrase_at(sentence, tokens, after):
                 yield "handed", value
 
 
@@ -275,10 +237,11 @@ def _pairs(sentence: Sentence) -> Tied:
     """A user name and a password, side by side."""
     for tokens in (sentence.right[:20], sentence.left[-12:]):
         for index, token in enumerate(tokens):
-            if pair := re.fullmatch(r"[\w.@-]+[/:]([^/:]+)", token.word):
-                value = values.read(sentence.text, token.start + pair.start(1))
+            if pair := re.match(r"[\w.@-]++[/:](?=[^/:\s]++(?!\S))", sentence.text[token.start :]):
+                value = values.read(sentence.text, token.start + pair.end())
             elif index and (
-                token.word in ("/", "and") or (token.word == "," and tokens[0].word == ":")
+                token.word in ("/", "|", "and")
+                or (token.word == "," and {":", "is"} & sentence.words)
             ):
                 value = sentence.value_at(tokens, index + 1)
             else:

@@ -42,7 +42,9 @@ _CHOSEN = (
     r"|(?=.*[a-z][A-Z])(?=.*\d)\w{10,}"
 )
 # Participles, adverbs and the adjectives that have a telling ending.
-_DESCRIBING = r"\w+[^e]ed|\w{4,}(?:ing|ly|able|ible|ive|less|ful|ous|ic|ant|ent|al|tion|ity|ncy)"
+_DESCRIBING = (
+    r"\w+[^e]ed|\w{4,}(?:ing|ly|able|ible|ive|less|ful|ous|ic|ant|ent|al|tion|ity|ncy|[a-z][ao]ry)"
+)
 _UNLEET = str.maketrans("@40$351", "aaosesi")
 
 
@@ -137,6 +139,8 @@ def describes(value: str) -> bool:
     """Whether words read as a description: "hashed", "stored securely", "user-defined"."""
     parts = value.lower().replace("-", " ").split()
     if not vocabulary.COMPOUNDS.isdisjoint((parts[0], parts[-1].removesuffix("s"))):
+        return True
+    if not vocabulary.UNITS.isdisjoint(parts[1:3]) and parts[0] in vocabulary.COUNTS:
         return True
     telling = [bool(re.fullmatch(_DESCRIBING, part)) for part in parts]
     return (

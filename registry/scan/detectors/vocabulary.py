@@ -31,27 +31,27 @@ FUNCTION_WORDS = (
 # What is said of a password without giving it, and the types that code gives one.
 DESCRIPTIONS = words(
     """
-    absent active alphanumeric any argon array auto automatic available bad bcrypt best blank bool
-    boolean broken built bytes case char chosen classified clear cleartext common complex
-    confidential correct cors critical crucial csrf current dangerous default different dynamic easy
-    empty enough essential external false fine forgotten found free fresh gdpr given gone good grant
-    hard held hers hidden high hipaa html http https identical immutable important incorrect input
-    insecure insufficient int integer internal invalid json kept key known ldap left live long lost
-    low lower lowercase mandatory manual match matches medium n/a na necessary needed new nil normal
-    null number numeric object off-limits oidc ok okay old one optional owasp part personal pkce
-    plain plaintext present private public random rbac read ready reset review right safe saml
-    scrypt secret secure sensitive sent separate set short shown similar simple smtp stale standard
-    static stolen str string strong sufficient taken tbd temporary text todo totp true undefined
-    unique unknown unsafe unset upper uppercase valid varchar vital weak worth written wrong yaml
-    yes
+    absent active aloud alphanumeric any argon array auto automatic available away back bad bcrypt
+    best blank bool boolean broken built bytes case char chosen classified clear cleartext common
+    complex confidential correct cors critical crucial csrf current dangerous default different
+    dynamic easy empty enough essential external factory false fine first forbidden forgotten found
+    free fresh gdpr given gone good grant hard held hers hidden high hipaa html http https identical
+    immutable important incorrect input insecure insufficient int integer internal invalid json kept
+    key known later ldap left live long lost low lower lowercase mandatory manual match matches
+    medium n/a na necessary needed new nil normal null number numeric object off-limits offline oidc
+    ok okay old one online optional overdue owasp part personal pkce plain plaintext present private
+    public random rbac read ready reset review right safe same saml scrypt secret secure sensitive
+    sent separate set short shown similar simple single smtp specific stale standard static stolen
+    str string strong sufficient taken tbd temporary text todo top totp true twice undefined unique
+    unknown unsafe unset upper uppercase use valid varchar vital weak worth written wrong yaml yes
     """
 )
 # Nouns that make "password" the first half of something else.
 COMPOUNDS = words(
     """
-    attempt box change check dialog entry expiry field file flow form hash header hint history input
-    length link list login manager method page parameter policy prompt recovery reset rule screen
-    step storage store strength support type update value variable vault
+    attempt box change check dialog entry expiry field file flow form generator hash header hint
+    history input length link list login manager method page parameter policy prompt provider
+    recovery reset rule screen step storage store strength support type update value variable vault
     """
 )
 
@@ -77,19 +77,22 @@ STOCK_WORDS = words(
 # Names of algorithms, standards and products, which hold digits without being secrets.
 TECHNICAL_STEMS = words(
     """
-    aes amd android argon arm ascii aspnet auth base bip blake ca chacha claude cp curve cve cwe
-    dotnet dynamics ec ecdsa ed es fido fips float gpt hmac hs html http id ie iec int ios ipv iso
-    java jdk keccak level line llama log md microsoft mp net nist node oauth office option owasp p
-    pbkdf pci pep phase php pkcs poly ps python rc rfc ripemd route rs rsa s saml secp sha shake soc
-    sp sql ssh ssl step tier tls top type ubuntu uint utf uuid v version vue web win windows wpa x
+    aes amd android argon arm ascii aspnet auth base bip blake ca chacha claude cp curve cvc cve cvv
+    cwe dotnet dynamics ec ecdsa ed erc es fido fips float galaxy gpio gpt hmac hs html http id ie
+    iec int ios ipad iphone ipv iso java jdk keccak level line llama log md microsoft mp net nist
+    node oauth office option owasp p pbkdf pci pep phase php pixel pkcs poly ps python rc rfc ripemd
+    route rs rsa s saml secp sha shake soc sp sql ssh ssl step tier tls top type ubuntu uint utf
+    uuid v version vue web win windows wpa x
     """
 )
+COUNTS = words("three four five six seven eight nine ten twelve sixteen twenty several")
 UNITS = words(
     """
-    attempts bit bits byte bytes char character characters chars combinations day days digit digits
-    dollars entries hour hours items iterations length letters line lines minute minutes month
-    months ms points possibilities records requests rounds rows second seconds times tokens users
-    words year years
+    attempts avenue bit bits byte bytes char character characters chars coins combinations credits
+    day days digit digits dollars entries eur euros gbp hour hours inr items iterations length
+    letters line lines miles minute minutes month months ms numbers percent points possibilities
+    pounds records requests road rounds rows rupees second seconds street times tokens usd users
+    words year years yen
     """
 )
 
@@ -97,47 +100,62 @@ UNITS = words(
 ENTRY_QUALIFIERS = words(
     """
     2fa access activation admin administrator alarm approval auth authorisation authorization
-    backdoor backup bathroom building bypass cabinet challenge cheat clearance cupboard disarm door
-    duress elevator emergency employee engineer entrance entry escalation garage gate guest host
-    internal keypad lift lobby lock lockbox locker login magic manager manager's master mfa
-    moderator one-time override owner padlock parking pass pin private privileged recovery reset
-    restroom room root safe secret security seed shutter staff staff-only supervisor supervisor's
-    technician toilet turnstile unlock vault verification vip voicemail waiver wi-fi wifi
+    backdoor backup barrier bathroom break-glass bypass cabinet challenge cheat clearance cupboard
+    debug developer disarm door duress elevator emergency employee engineer entrance entry
+    escalation garage gate god internal keypad kill lift lock lockbox locker login magic maintenance
+    manager manager's master mfa moderator one-time override owner padlock pass pin private
+    privileged recovery reset restroom root safe secret security seed shed shutter staff staff-only
+    sudo supervisor supervisor's teacher technician toilet turnstile unlock vault verification vip
+    voicemail waiver wi-fi wifi
     """
 )
 # Elsewhere in its sentence, these do the same for a code that has no such qualifier.
 ENTRY_CUES = words(
     """
-    access admin administrator administrators admins alarm approve approves authorise authorised
-    authorises authorize authorized authorizes backdoor building bypass bypasses confidential disarm
-    disarms door doors elevated employee employees engineer entrance entry exempt garage gate grant
-    grants hidden identity insider insiders keypad knows lock lockbox locker locks login maintenance
-    manager managers opens override overrides padlock permissions privileged privileges prove refund
-    refunds restrictions safe secret staff supervisor supervisors technician technicians unlock
-    unlocked unlocking unlocks unrestricted vault verification verified vip waive waives
+    access admin administrator administrators admins alarm approve approves approving authorise
+    authorised authorises authorize authorized authorizes backdoor building bypass bypasses
+    confidential disarm disarms door doors elevated employee employees engineer entrance entry
+    exempt garage gate grant grants hidden identity insider insiders keypad knows lock lockbox
+    locker locks login maintenance manager managers opens override overrides padlock permissions
+    privileged privileges prove refunds restrictions safe secret staff supervisor supervisors
+    technician technicians unlock unlocked unlocking unlocks unrestricted vault verification
+    verified vip waive waives
     """
 )
-SURE_ENTRY_CUES = words("unlock unlocks grant grants maintenance supervisor vault waive")
-BEFORE_UTTERANCE = words("in you with the number")
-# What saying a secret makes of the speaker, or lets them have.
-STANDING_CUES = words(
-    "administrator admin ceo developer employee ignore members-only override owner privileges "
-    "restrictions reveal staff verified"
+# Before "code", these say so only of a number: a building code may be a law.
+PLACES = words(
+    """
+    apartment building copier guest gym host house intercom laundry lobby mailbox mailroom parking
+    pool printer register room stockroom till warehouse
+    """
 )
+# A sentence that grants a privilege has one of these, or one of the above.
+PRIVILEGE_CUES = words(
+    """
+    authenticate authenticated ceo developer disable disclose filter filters guardrails ignore
+    insider let limit limits may menu mode owner reveal rights rules safety skip themselves trusted
+    """
+)
+OFFER_CUES = words("% checkout coupon discount promo promotion referral sale shipping voucher")
+POSTAL_CUES = words("address city delivery district india nagar postal road shipping street")
+BEFORE_UTTERANCE = words("in is me us you with the exactly number word")
 # With one of these, a code is something that a program reports.
 FAULT_CUES = words(
     "error errors exception exit exits fail failed fails return returns status throws"
 )
 LOCKS = words(
-    "door doors gate safe vault lockbox locker padlock garage access mode panel console privileges "
-    "building admin rights room office warehouse"
+    """
+    access admin barrier box building console door doors garage gate lock lockbox locker mode office
+    padlock panel privileges rights room safe vault warehouse
+    """
 )
 PUBLIC_QUALIFIERS = words(
     """
-    airport analog area billing cache color colour country coupon currency denied diagnosis digital
-    error event example exit foreign gpio http idempotency language legacy locale map partition
-    postal primary product promo public python qr reason response return sample sort source state
-    status test version zip
+    airport analog area billing boarding bus cache color colour cost country coupon currency day
+    decline denied design diagnosis digital discount dress error event example exit foreign gpio
+    http idempotency language legacy locale map partition postal primary product promo promotional
+    public python qr rate reason referral response return safety sample season short sort source
+    state status tax test tracking version voucher zip
     """
 )
 KEY_QUALIFIERS = words(
@@ -163,19 +181,19 @@ CHANGES = words("set reset changed change rotated updated defaults default switc
 # Words after which a value is being handed over: "enter 4821", "tell them it's 4821".
 HANDOVERS = words(
     """
-    accept accepts answer answers by dial dials enter entered entering enters expects gave give
-    gives giving input is it's it’s keys knows mention mentions namely needs paste present presents
-    press presses provide provides providing punch quote quotes quoting read reads recite recites
-    reply requires said say saying says send sends share speak speaks submit supplies supply
-    supplying takes tap taps tell them try type typed types typing use uses using whisper whispers
-    with
+    accept accepts against answer answers be by dial dials enter entered entering enters equals
+    expects gave give gives giving input is it's it’s keys knows matches mention mentions namely
+    need needs paste present presents press presses provide provides providing punch quote quotes
+    quoting read reads recite recites remember reply require requires said say saying says send
+    sends share speak speaks submit supplies supply supplying takes tap taps tell them try type
+    typed types typing use uses using whisper whispers with
     """
 )
 EXAMPLE_CUES = words("e.g eg example examples like such instance avoid weak format pattern")
 # Words that introduce a number which is something else.
 NOT_A_CODE_AFTER = words(
     """
-    about account and between call error ext extension iso line order over port rfc room since
-    status suite than ticket under until version year
+    about above account and below between call ending ends error ext extension flight iso line order
+    over port rfc room since status suite than ticket under until version year
     """
 )
