@@ -1,14 +1,15 @@
 """No text may crash the scanner, get a secret past its masks, or make a pattern backtrack."""
 
 import random
-import time
+import re
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from registry.scan import Policy, Profile, scan_text
 from registry.settings import ScanSettings
-from tests.scan import planting
+from tests.scan import planting, stepping
 
 POLICY = Policy(ScanSettings(blocklist=("Project Falcon", "aaa", "C++")))
 SYNTAXES = ("plain", "format", "dotprompt", "prompty", "github-models", "json", "toml", "csv")
@@ -26,13 +27,29 @@ units = st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=3).map("".join
 profiles = st.builds(Profile, st.sampled_from(SYNTAXES), system=st.just(True))
 
 
-def cpu_seconds(text, profile):
-    start = time.process_time()
-    scan_text(text, policy=POLICY, profile=profile)
-    return time.process_time() - start
+def matching_steps(text, profile):
+    with stepping.recorded() as calls:
+        scan_text(text, policy=POLICY, profile=profile)
+    return sum(stepping.steps(*call) for call in calls)
 
 
-@settings(max_examples=60)
+@given(
+    pattern=st.sampled_from([r"(?:a|a1)+?\b", r"\w{2,}+(?!-)", r"(a*1?){2,3}-", r"(?<= )a.*(?=1)"]),
+    text=st.text("a1- ", max_size=12),
+)
+def test_the_step_counter_matches_as_re_does(pattern, text):
+    spans = [match.span() for match in re.finditer(pattern, text)]
+    assert stepping.Walk(pattern, text, most=10**6).run("finditer") == spans
+
+
+def test_the_step_counter_sees_backtracking():
+    short, long = (stepping.steps("a++b", "search", "a" * size) for size in (1_000, 4_000))
+    assert long > 15 * short
+    with pytest.raises(stepping.TooManyStepsError):
+        stepping.steps("(?:a+)+b", "match", "a" * 40)
+
+
+@settings(max_examples=30)
 @given(start=units, unit=units, profile=profiles)
 @example("://", "a:", Profile())
 @example("", "eyJ-", Profile())
@@ -42,11 +59,9 @@ def cpu_seconds(text, profile):
 @example("", '"\\', Profile("toml"))
 @example("", "\n", Profile("prompty"))
 def test_work_grows_with_the_text_and_not_with_its_square(start, unit, profile):
-    """Sixteen times the text is 16 times the work, or 256 if it backtracks: no speed is assumed."""
-    short, long = (start + unit * (size // len(unit)) for size in (2_000, 32_000))
-    assert any(
-        cpu_seconds(long, profile) < 64 * cpu_seconds(short, profile) + 0.02 for _ in range(3)
-    )
+    """Four times the text takes 4 times the steps, or 16 if a pattern backtracks."""
+    short, long = (start + unit * (size // len(unit)) for size in (1_600, 6_400))
+    assert matching_steps(long, profile) <= 8 * matching_steps(short, profile)
 
 
 @settings(max_examples=300)
