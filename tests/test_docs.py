@@ -41,12 +41,12 @@ def test_the_file_reference_names_every_key():
 
 def test_the_file_reference_states_the_real_defaults():
     stated = dict(
-        re.findall(r"^\| `(\w+)` \| `?([\d\"{][^|`]*)`? \|", page("files.md"), re.MULTILINE)
+        re.findall(r"^\| `(\w+)` \| `?([\d.]+|[\"{][^|`]*)`? \|", page("files.md"), re.MULTILINE)
     )
     defaults = {**ModelSettings._field_defaults, **GateSettings._field_defaults}
-    assert len(stated) >= 10
-    for key, written in stated.items():
-        assert tomli.loads(f"value = {written}")["value"] == defaults[key], key
+    assert len(stated.keys() & defaults.keys()) == 10
+    for key in stated.keys() & defaults.keys():
+        assert tomli.loads(f"value = {stated[key]}")["value"] == defaults[key], key
 
 
 def test_the_file_reference_has_examples_that_load():

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import signal
 import sys
 import tempfile
 from collections.abc import Collection, Mapping
@@ -106,8 +107,11 @@ class Workers:
 
     async def _stop(self, process: asyncio.subprocess.Process) -> None:
         self._running.discard(process)
-        with suppress(ProcessLookupError):
-            process.kill()
-        # Closing the pipes matters when the code left a child of its own holding them.
-        process._transport.close()  # type: ignore[attr-defined]
+        # Not process.kill(): it polls, and can reap the child before asyncio's watcher does.
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        # Waiting needs the pipes closed, and the code may have left a child that holds them.
+        for descriptor in (0, 1):
+            process._transport.get_pipe_transport(descriptor).close()  # type: ignore[attr-defined]
         await process.wait()

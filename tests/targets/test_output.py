@@ -91,3 +91,12 @@ def test_examples_and_history_come_between_the_templates(project, server):
         ("assistant", "{{ 7*7 }}"),
         ("user", "Triage a roof"),
     ]
+
+
+def test_code_that_leaves_a_child_behind_does_not_hold_the_run(project, server):
+    forks = "import os\nif os.fork() == 0:\n    os.read(3, 1)\n    os._exit(0)\n"
+    project.write(triage(server, '[output]\nmodel = "shapes:Triage"'))
+    project.write({"shapes.py": forks + MODEL.format(default=3)})
+    server.script = lambda call: "{}"
+    result = project.run("test", "--allow-code")
+    assert (result.status, result.stderr) == (0, "")

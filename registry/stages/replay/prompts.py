@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from registry.catalog.cases import Case
 from registry.catalog.changes import Change
+from registry.catalog.judges import is_judge
 from registry.report.shape.common import Side
 from registry.stages.contract import Scope
 from registry.stages.expectations import CaseChanges
@@ -21,7 +22,10 @@ class PromptSubject(Subject):
         self.after = change.head.prompt.cases
         self.behaviour_changed, self.repairs = change.behaviour_changed, change.repairs
         self.has_model = change.head.model is not None
-        self.needs_cases = not (change.exempt or change.head.prompt.config.packs)
+        prompt = change.head.prompt
+        self.needs_cases = not (
+            change.exempt or prompt.config.packs or is_judge(scope.head, prompt)
+        )
         self.paths = sent_paths(change)
 
     def runnable(self) -> Sequence[Case]:
