@@ -155,7 +155,8 @@ class Pipeline:
         try:
             prompt, version = self.catalog.select(next(found, meanings[0]))
         except NotFound as error:
-            raise InvalidFiles([self._problem((position, "prompt"), str(error), "")]) from error
+            cause, _, fix = str(error).partition(". ")
+            raise InvalidFiles([self._problem((position, "prompt"), cause, fix)]) from error
         if prompt.is_vulnerable(version):
             cause = f"the step runs an intentionally vulnerable version of {prompt.id}"
             raise InvalidFiles([self._problem((position, "prompt"), cause, "Name another.")])

@@ -246,3 +246,10 @@ def test_a_breach_that_later_steps_pass_on_is_no_quotation(chain, server, check,
     result = chain.run("test", "claims", "--case", "order", "-f", "json")
 
     assert (result.status, blamed(cases(result.json)["attack/order"])) == (1, "extract")
+
+
+def test_a_pack_is_refused_for_a_chain_and_not_passed_unrun(chain, server):
+    result = chain.run("attack", "claims", "--pack", "injection")
+
+    assert (result.status, server.calls) == (2, [])
+    assert "claims is a chain" in result.stderr

@@ -9,8 +9,9 @@ from registry.catalog.attacks import EDITED, NEW_INPUT, Attack
 from registry.catalog.catalog import Catalog
 from registry.catalog.changes import Change
 from registry.catalog.packs import Pack, chosen_packs, is_built_in, load_pack, untestable
+from registry.catalog.pipelines import find_pipeline
 from registry.catalog.placement import Host, Placed, place
-from registry.errors import InvalidFiles, NotFound, Problem
+from registry.errors import InvalidFiles, NotFound, Problem, RegistryError
 from registry.report.shape.common import Excuse, Skipped
 from registry.stages.attack import validation
 from registry.stages.attack.job import PackJob
@@ -51,6 +52,11 @@ def plan_packs(scope: Scope) -> Plan:
 def _attackable(scope: Scope, planned: Plan) -> list[Change]:
     """Raises InvalidFiles with every problem on head."""
     options = scope.options
+    for id in options.prompts if options.packs else ():
+        if find_pipeline(scope.head, id):
+            raise RegistryError(
+                f"{id} is a chain, and packs go into prompts. Name one of its steps."
+            )
     problems: list[Problem] = _changed_pack_problems(scope)
     changes = list(scope.changes)
     marked = [change for change in changes if change.head.prompt.config.untrusted]
@@ -161,7 +167,7 @@ def _excuses(scope: Scope, change: Change) -> Iterator[Excuse]:
             own = _readable(scope.head, name)
             if gone := _missing(earlier.attacks, own.attacks if own else ()):
                 reason = f"{counted(len(gone), 'attack')} edited or removed ({listed(gone)})"
-                yield excuse(f"the pack {name}", reason, own and own.folder)
+                yield excuse(f"the pack {name}", reason, own.folder if own else None)
 
 
 def _no_longer_applying(change: Change, pack: Pack, placed: Sequence[Placed]) -> Iterator[Excuse]:
