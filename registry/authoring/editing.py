@@ -56,5 +56,5 @@ def create_folder(folder: Path, files: Mapping[str, str | bytes]) -> None:
 
 
 def quoted(text: str) -> str:
-    """Text as a TOML string."""
-    return tomlkit.string(text).as_string()
+    """Text as a TOML string that can be saved."""
+    return tomlkit.string(text.encode(errors="replace").decode()).as_string()

@@ -133,6 +133,7 @@ def test_a_full_disk_leaves_no_half_written_file(versioned, monkeypatch, id, wri
 
 
 def test_an_argument_that_is_not_unicode_is_written_with_a_replacement(versioned):
+    assert versioned.run("init", "--config", "other", "--model", "caf\udce9").status == 0
     assert versioned.run("new", ID, "-d", "caf\udce9").status == 0
     assert (
         versioned.run("accept", f"{ID}@01", "--suite", "normal", "--reason", "\udce9").status == 0
