@@ -12,10 +12,11 @@ from registry.catalog.pipeline_validation import STEPS, input_faults, step_in
 from registry.catalog.pipelines import INPUT, Link, Step
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.extraction import NoJson, extract_json
-from registry.checks.fields import check_attack_target
+from registry.checks.oracles import forced_in
 from registry.checks.readings import texts_in
 from registry.models.types import CallFailed, Draw, RunStopped
 from registry.targets.base import ModelCall, Resources, Target
+from registry.targets.conversation import totals
 from registry.targets.prompt import PromptTarget
 
 # Checks that fail on something that an answer holds, which an earlier step may have let in.
@@ -107,16 +108,12 @@ def whole_answer(outputs: Sequence[Output]) -> Answer:
     """The last answer, with every step's output under "steps" and the totals of all."""
     answers, last = [output.answer for output in outputs], outputs[-1]
     fields = last.value if isinstance(last.value, dict) else {}
-    totals: dict[str, Any] = {}
-    for name in ("input_tokens", "output_tokens", "cost", "seconds"):
-        values = [getattr(answer, name) for answer in answers]
-        totals[name] = None if None in values else sum(values)
     # An earlier step's tool calls must not make an empty answer look like one.
     answered = last.answer.text.strip() or last.answer.tool_calls
     calls = tuple(call for answer in answers for call in answer.tool_calls) if answered else ()
     data = {**fields, STEPS: {output.step.name: output.value for output in outputs}}
     steps = {output.step.name: output.answer for output in outputs}
-    return replace(last.answer, data=data, tool_calls=calls, steps=steps, **totals)
+    return replace(last.answer, data=data, tool_calls=calls, steps=steps, **totals(answers))
 
 
 def _stops(answer: Answer, is_last: bool) -> bool:
@@ -163,6 +160,5 @@ def _went_wrong(output: Output, case: Case, failed: Sequence[CheckResult]) -> bo
     expectation = case.expectation
     own = [r for checks in expectation.checks for r in checks.results(output.answer)]
     held = {result.name for result in own if not result.passed and result.name in _CARRIED}
-    hits = check_attack_target(output.value, expectation.attack_target)
-    held |= {r.name for r in hits if not r.passed and not r.message.endswith(" is missing")}
+    held |= {result.name for result in forced_in(output.value, expectation.attack_target)}
     return any(result.name in held for result in failed)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,8 +71,6 @@ class Conversation:
 
     def _answer(self, malformed: str | None = None) -> Answer:
         replies = self._replies
-        input_tokens = _total(reply.input_tokens for reply in replies)
-        output_tokens = _total(reply.output_tokens for reply in replies)
         return Answer(
             without_reasoning(replies[-1].text),
             tool_calls=tuple(call for reply in replies for call in reply.tool_calls),
@@ -81,10 +79,7 @@ class Conversation:
             conversation=tuple(self._messages),
             earlier=tuple(filter(None, (without_reasoning(reply.text) for reply in replies[:-1]))),
             given=tuple(filter(None, self._given)),
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cost=_total(reply.cost for reply in replies),
-            seconds=sum(reply.seconds for reply in replies),
+            **totals(replies),
         )
 
     @property
@@ -92,9 +87,11 @@ class Conversation:
         return bool(self._replies[-1].tool_calls)
 
 
-def _total(values: Iterable[Any]) -> Any:
-    listed: Sequence[Any] = list(values)
-    return None if None in listed else sum(listed)
+def totals(parts: Sequence[Reply | Answer]) -> dict[str, Any]:
+    """What they used in all. A total is unknown if any part of it is."""
+    names = ("input_tokens", "output_tokens", "cost", "seconds")
+    used = {name: [getattr(part, name) for part in parts] for name in names}
+    return {name: None if None in values else sum(values) for name, values in used.items()}
 
 
 def _as_text(value: Any) -> str:
