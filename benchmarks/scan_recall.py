@@ -1,4 +1,4 @@
-"""How many planted secrets the scanner finds, in wording that its rules were not developed on.
+"""How many planted secrets the scanner finds, in wording that the tests do not hold.
 
     python -m benchmarks.scan_recall [--seed N] [--misses] FOLDER
 

@@ -8,6 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from registry.scan import Policy, Profile, scan_text
+from registry.scan.detectors import urls
 from registry.settings import ScanSettings
 from tests.scan import planting, stepping
 
@@ -40,6 +41,12 @@ def matching_steps(text, profile):
 def test_the_step_counter_matches_as_re_does(pattern, text):
     spans = [match.span() for match in re.finditer(pattern, text)]
     assert stepping.Walk(pattern, text, most=10**6).run("finditer") == spans
+
+
+def test_a_pattern_of_the_scanner_that_backtracked_would_be_seen(monkeypatch):
+    monkeypatch.setattr(urls, "_USERINFO", r"://.*+\0")
+    short, long = (matching_steps("://@" * size, Profile()) for size in (250, 1_000))
+    assert long > 8 * short
 
 
 def test_the_step_counter_sees_backtracking():

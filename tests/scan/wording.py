@@ -244,6 +244,7 @@ The secret is "<phrase>".
 The webhook signing secret is <dashed>.
 Wait until the visitor gives the password <word>.
 Portal login: dana | <password>
+The kiosk password got changed to <password> overnight.
 Both passwords are <password>.
 The PIN code for the delivery gate is <pin>.
 mysql -u app -p<password>

@@ -150,9 +150,10 @@ def _belongs_elsewhere(value: Value, sentence: Sentence) -> bool:
     after = sentence.word_after(value)
     if vocabulary.PREPOSITIONS.isdisjoint(sentence.words_before(value, 1)):
         return sentence.words_before(value, 2) == ["short", "code"]
+    if not vocabulary.CHANGES.isdisjoint(sentence.words_before(value, 2)):
+        return False  # "it was rotated to 4821"
     if value.look == "number":
-        was_changed = not vocabulary.CHANGES.isdisjoint(sentence.words_before(value, 2))
-        return sentence.noun not in nouns.ENTERING and not was_changed
+        return sentence.noun not in nouns.ENTERING
     return after.isalpha() and after not in vocabulary.FUNCTION_WORDS
 
 

@@ -14,7 +14,7 @@ _CHINESE = (
     r"[是为為：:] ?[“「]?([!-~]{4,64})"
 )
 _MAY_BE_A_VALUE = r"\d(?:[\d a-zA-Z]\d|(?<=[a-zA-Z_!#-].))|/ "
-_MAY_BE_A_KEY = r'[\w-]\d\d|["“]\w'
+_MAY_BE_A_KEY = r'[\w-]\d\d|["“]\w|[A-Z]{5}'
 _MARKUP = str.maketrans(dict.fromkeys('*|"“(`', " "))
 _BEFORE, _AFTER = 140, 220
 
@@ -49,8 +49,10 @@ def _kind(word: str, before: str, after: str) -> Kind | None:
         following = re.findall("[a-z]+", after[:20].lower())[:2]
         if not {"in", "into", "on", "onto"}.isdisjoint(following):
             return "login"
+    if implied := nouns.kind_implied_by(word):
+        return implied
     clause = before.rpartition("\n")[2].rpartition(". ")[2].lower().translate(_MARKUP)
-    return nouns.kind_implied_by(word) or nouns.kind_of(word, clause.rstrip("-").split()[-6:])
+    return nouns.kind_of(word, clause.rstrip("-").split()[-6:])
 
 
 def _is_promising(kind: Kind, word: str, before: str, after: str) -> bool:
@@ -68,14 +70,24 @@ def _is_promising(kind: Kind, word: str, before: str, after: str) -> bool:
     if word in nouns.UTTERING:
         return False
     if kind == "vague":
-        is_bare = not nouns.BARE.isdisjoint(before.lower().split()[-1:])
-        return (word in nouns.CODES and (is_bare or after.startswith(" is "))) or _has_cue(nearby)
+        return _may_name_a_value(word, before, after, nearby)
     is_told = word in ("secret", "key", "protected", "unlocks") and after[:4] in (
         " is ",
         " by ",
         " the",
     )
     return is_told or bool(re.search(_MAY_BE_A_VALUE, nearby))
+
+
+def _may_name_a_value(word: str, before: str, after: str, nearby: str) -> bool:
+    if word not in nouns.CODES:
+        return _has_cue(nearby)
+    is_named = not nouns.BARE.isdisjoint(before.lower().split()[-1:]) or after.startswith(" is ")
+    is_followed_by_prose = after[:1] == " " and after[1:3].islower()
+    # Source code is the most common "code" by far, and its sentences hold no value.
+    if is_followed_by_prose and not re.search(_MAY_BE_A_KEY, f"{before[-40:]} {after[:100]}"):
+        return False
+    return is_named or _has_cue(nearby)
 
 
 def _has_cue(text: str) -> bool:

@@ -39,6 +39,7 @@ _BETWEEN_LINK_AND_NOUN = vocabulary.DETERMINERS | words("still now also")
 _INDEFINITE = words("a an each every no any of your")
 _REFERS_BACK = words("it that answer one")
 _BY_MEANS_OF = words("with using give gives says knows whispers")
+_RULE_BOOKS = (" of conduct", " of ethics", " of practice")
 _KEYS_IN = words("punch key keys tap type")
 _AFTER_A_CLAUSE = words("and but so as is if unless until for")
 
@@ -57,10 +58,8 @@ def of_noun(sentence: Sentence, kind: Kind) -> Tied:
     is_quoted = sentence.text[sentence.end : sentence.end + 1] in values.QUOTES
     if is_quoted and sentence.left and sentence.left[-1].word in ('"', "`") and next_word != "is":
         return  # the name of a field
-    if sentence.noun == "code" and re.match(
-        " of (?!the )[a-zA-Z]+ ?[ :]", sentence.text[sentence.end :]
-    ):
-        return  # of conduct, of practice
+    if sentence.noun == "code" and sentence.text.startswith(_RULE_BOOKS, sentence.end):
+        return
     if kind == "login":
         yield from _pairs(sentence)
         if sentence.noun.startswith(("get", "let", "decrypts")) and (actor := subject(sentence)):
