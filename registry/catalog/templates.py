@@ -63,8 +63,8 @@ class Templates:
         if template.syntax == "format":
             return _render_format(template, inputs)
         context = {"data": inputs, **inputs}
-        if "data" in inputs and "data.data" in template.text:
-            context["data"] = inputs
+        if "data" in inputs and any(f"data.{name}" in template.text for name in inputs):
+            context["data"] = inputs  # an input called "data" is then data.data
         try:
             with metered():
                 return self._compiled[template.path].render(context)

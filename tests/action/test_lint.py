@@ -12,7 +12,9 @@ from tests.support.tools import tool
 def test_every_workflow_and_the_action_pass_actionlint(project):
     tool("shellcheck")  # actionlint skips scripts without it
     shipped = [*CHECKOUT.glob(".github/workflows/*.yml"), *CHECKOUT.glob("examples/ci/*.yml")]
-    texts = {f".github/workflows/{p.parent.name}-{p.name}": p.read_text("utf-8") for p in shipped}
+    texts = {f".github/workflows/{p.name}": p.read_text("utf-8") for p in shipped}
+    assert len(texts) == len(shipped)
+    texts[".github/workflows/own-registry.yml"] = texts.pop(".github/workflows/registry.yml")
     texts |= starter_workflow(project.root, "services/web/registry.toml")
     # actionlint reads an action's inputs and outputs but not its steps, so they become a job's.
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}

@@ -46,6 +46,12 @@ def test_ordinary_jinja_works_in_the_sandbox(render, text, expected):
     assert render(text, items=["a", "b"]) == expected
 
 
+def test_an_input_called_data(render):
+    assert render("{{ data }} {{ x }}", data="a", x="b") == "a b"
+    assert render("{{ data.data }} {{ data.x }}", data="a", x="b") == "a b"
+    assert render("{{ data.x }}", data="a", x="b") == "b"
+
+
 def test_extends_and_import_start_at_the_root(render):
     files = {
         "data/base.jinja": "A{% block b %}{% endblock %}C",
