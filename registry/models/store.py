@@ -53,7 +53,10 @@ class Store:
         # Without a writable folder there can be no shared memory, which `immutable` does without.
         options = "?mode=ro&immutable=1" if read_only else ""
         self._db = sqlite3.connect(
-            path.absolute().as_uri() + options, _BUSY_SECONDS, isolation_level=None, uri=True
+            path.absolute().as_uri() + options,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            uri=True,
         )
         self._stale: list[str] = []
         try:
