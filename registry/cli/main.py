@@ -99,6 +99,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"This is a bug in registry: {type(error).__name__}: {error}\n"
             "Please report it, with the traceback that REGISTRY_DEBUG=1 prints."
         )
+    finally:
+        gc.freeze()  # or Python spends a tenth of a second at exit collecting what the OS frees
 
 
 def _dispatch(argv: list[str]) -> int:
