@@ -104,10 +104,6 @@ class Repository:
         new = self.run("ls-files", "-z", "--others", "--exclude-standard")
         return sorted({*nul_separated(edited), *nul_separated(new)})
 
-    def commits_between(self, base: str, head: str) -> list[str]:
-        """The commits that head has and base lacks, oldest first."""
-        return self.run("rev-list", "--reverse", "--topo-order", f"{base}..{head}").decode().split()
-
     def files_matching(self, head: str | None, folders: Sequence[str], pattern: str) -> list[str]:
         """Files under the folders with a line that fits a POSIX extended regular expression."""
         where = [head] if head else ["--untracked"]
