@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support.project import CHECKOUT, Project
+from tests.support.project import CHECKOUT, Project, published_copy
 from tests.support.shop import cases
 
 FACTS = "555-0142, $500, bank transfer, Denver, Sunday"
@@ -45,7 +45,7 @@ def test_an_install_outside_the_checkout_runs_the_demo(tmp_path, server, source)
         check(sys.executable, "-m", "build", "--installer", "uv", "--outdir", tmp_path, CHECKOUT)
         (requirement,) = tmp_path.glob("*.whl")
     else:
-        requirement = f"git+{CHECKOUT.as_uri()}"
+        requirement = f"git+{published_copy(tmp_path / 'source').root.as_uri()}"
     check("uv", "venv", "--python", sys.executable, "env")
     check("uv", "pip", "install", "--python", "env", requirement)
     registry = tmp_path / "env" / "bin" / "registry"

@@ -84,11 +84,11 @@ def _decoded(pattern: re.Pattern[str], text: str, decode: Callable[[str], bytes]
 
 def _from_base64(run: str) -> bytes:
     """Lines decode together and apart, as the first may be a word that introduces the rest."""
-    first, *rest = run.split()
+    first, *rest = run.replace("-", "+").replace("_", "/").split()  # either alphabet
     wholes = ("".join([first, *rest]), "".join(rest))
     # A run that is cut off may end in one character, which stands for no whole byte.
     trimmed = (whole[: len(whole) - (len(whole) % 4 == 1)] for whole in wholes)
-    return b"\n".join(base64.urlsafe_b64decode(_padded(whole, 4)) for whole in trimmed)
+    return b"\n".join(base64.b64decode(_padded(whole, 4)) for whole in trimmed)
 
 
 def _from_numbers(text: str, radix: int) -> str:

@@ -10,7 +10,7 @@ import pytest
 
 from registry.authoring import hooks
 from tests.scan import planting
-from tests.support.project import CHECKOUT, Project, environment
+from tests.support.project import CHECKOUT, Project, environment, published_copy
 
 KEY = planting.TOKENS["google"](random.Random(0))
 SYSTEM = "data/prompts/support/system-prompt.jinja"
@@ -96,16 +96,9 @@ def test_the_push_shim_compares_the_pushed_branch(project, tmp_path):
 
 @pytest.mark.installs
 def test_pre_commit_installs_a_light_environment_and_blocks_a_commit(project, tmp_path):
-    # pre-commit installs from a commit, so the present work tree becomes one.
-    source = Project(tmp_path / "source")
-    shutil.copytree(
-        CHECKOUT / "registry", source.root / "registry", ignore=lambda *_: ["__pycache__"]
-    )
-    for name in (".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(CHECKOUT / name, source.root)
-    source.git("init", "-q")
+    source = published_copy(tmp_path / "source")
     ids = "[{id: registry-scan}, {id: registry-validate}, {id: registry-diff}]"
-    config = f"repos: [{{repo: '{source.root}', rev: '{source.commit()}', hooks: {ids}}}]\n"
+    config = f"repos: [{{repo: '{source.root}', rev: '{source.git('rev-parse', 'HEAD')}', hooks: {ids}}}]\n"
     project.commit({".pre-commit-config.yaml": config})
     # Without this environment's own `registry` on PATH, only the installed one can pass.
     path = environment()["PATH"].replace(f"{Path(sys.executable).parent}{os.pathsep}", "")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -119,6 +120,17 @@ class Project:
 
     def diff(self, *arguments, **options):
         return self.run("diff", "main..HEAD", "--format", "json", *arguments, **options)
+
+
+def published_copy(folder):
+    """The present work tree as a repository to install from, whatever state the checkout is in."""
+    source = Project(folder)
+    shutil.copytree(CHECKOUT / "registry", folder / "registry", ignore=lambda *_: ["__pycache__"])
+    for name in (".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, folder)
+    source.git("init", "-q")
+    source.commit()
+    return source
 
 
 def settings(server, extra=""):
