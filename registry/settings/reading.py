@@ -108,11 +108,16 @@ def _base_url(table: Table) -> str | None:
 
 def _variable_name(table: Table) -> str | None:
     name = table.text("api_key_env")
-    # Many keys are valid names too, but no name has so long a run without an underscore.
-    if name and (not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"[A-Za-z0-9]{20}", name)):
+    if name and (not re.fullmatch(r"[A-Za-z_]\w*", name) or _looks_random(name)):
         fix = 'Write a name such as "OPENAI_API_KEY", never the key itself.'
         table.complain("api_key_env", "api_key_env is not the name of a variable", fix)
     return name
+
+
+def _looks_random(name: str) -> bool:
+    """Many keys are valid names too. A name's long words are in one case, without digits."""
+    words = re.findall(r"[A-Za-z0-9]{20,}", name)
+    return any(not re.fullmatch("[A-Z]+|[a-z]+", word) for word in words)
 
 
 def _gate(table: Table) -> GateSettings:

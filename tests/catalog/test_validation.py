@@ -137,3 +137,8 @@ def test_assertions_that_cannot_matter_get_a_warning(project, server):
     assert result.status == 0
     for line, meant in ((4, "share_document"), (6, "queue"), (8, "fast_track")):
         assert re.search(rf"{CASE}:{line}: .* Did you mean '{meant}'", result.stderr)
+
+
+def test_a_long_variable_name_is_not_taken_for_a_key(project, server):
+    project.write(shop.files(server, extra_settings='api_key_env = "MYCOMPANYSHOPASSISTANT_KEY"'))
+    assert problems(project) == []
