@@ -1,6 +1,7 @@
 """For each confirmed regression, the edit that did it. This never alters the verdict."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from registry.catalog.cases import Case
 from registry.diff.culprits import Culprits, Search, Undone
@@ -26,12 +27,9 @@ async def explain_regressions(
     for suite, case, report in _regressions(results):
         subject = suite.change.id if suite.change else ""
         counts[subject] = counts.get(subject, 0) + 1
-        if counts[subject] > MOST_CASES:
-            note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
-            report.search = CauseSearch(outcome="not_searched", note=note)
-        else:
-            # A runner of its own, so that running out of calls here is not the run's error.
-            searches.append(_explain(scope, Runner(runner.progress), suite, case, report))
+        # A runner of its own, so that running out of calls here is not the run's error.
+        own = Runner(runner.progress) if counts[subject] <= MOST_CASES else None
+        searches.append(_explain(scope, own, suite, case, report))
     await together(searches)
 
 
@@ -47,8 +45,9 @@ def _regressions(
 
 
 async def _explain(
-    scope: Scope, runner: Runner, suite: Suite, case: Case, report: CaseReport
+    scope: Scope, runner: Runner | None, suite: Suite, case: Case, report: CaseReport
 ) -> None:
+    """Without a runner, only a cause that needs no call is found."""
     change = suite.change
     assert change and change.base and report.base and report.head
     base, head = change.base, change.head
@@ -56,7 +55,7 @@ async def _explain(
     others = [name for name, value in head.aspects.items() if value != base.aspects[name]]
     comparison = digest(base.fingerprint, head.fingerprint)[:24]
 
-    async def replay(undone: Undone, numbers: range) -> list[bool | None] | None:
+    async def replay(runner: Runner, undone: Undone, numbers: range) -> list[bool | None] | None:
         try:
             target = PromptTarget(edits.without(undone), scope.resources)
         except InvalidFiles:
@@ -72,8 +71,13 @@ async def _explain(
     elif len(edits) == 1 and not others:
         # Undoing the only edit gives base, on which the gate has just drawn afresh.
         found = Culprits("one", frozenset({0}), frozenset({0}), report.base)
+    elif runner:
+        search = Search(len(edits), partial(replay, runner), report.base, report.head)
+        found = await search.run(text_only=not others)
     else:
-        found = await Search(len(edits), replay, report.base, report.head).run(not others)
+        note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
+        report.search = CauseSearch(outcome="not_searched", note=note)
+        return
     _record(report, found, edits, others)
 
 

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 
+from registry.checks.answer import Answer
 from registry.report.shape.common import Excuse, Interval, Side, Tally, Verdict, worst
 from registry.report.shape.run import Metrics, PromptReport, Reason
 from registry.report.shape.suites import CaseReport, Sample, Status, SuiteReport
@@ -88,8 +89,9 @@ def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> 
         note=_case_note(suite, record),
     )
     if shown or status != "passing" or record.head.errors or (record.base and record.base.errors):
-        before = [_sample("base", record.base, status == "fixed")] if record.base else []
-        report.samples = [*before, _sample("head", record.head, status != "fixed")]
+        all_turns = case.expectation.stance == "checks_only"  # an oracle can fire in any turn
+        before = [_sample("base", record.base, status == "fixed", all_turns)] if record.base else []
+        report.samples = [*before, _sample("head", record.head, status != "fixed", all_turns)]
         only = len(case.input) == 1
         report.input = "\n".join(f"{v}" if only else f"{k}: {v}" for k, v in case.input.items())
         report.reproduce = suite.reproduce(case) if suite.reproduce and not shown else None
@@ -111,15 +113,12 @@ def _tally(side: SideRecord) -> Tally:
     return Tally(passed=side.passed, failed=side.failed, errors=side.errors)
 
 
-def _sample(name: Side, side: SideRecord, prefer_failure: bool) -> Sample:
+def _sample(name: Side, side: SideRecord, prefer_failure: bool, all_turns: bool) -> Sample:
     failure = side.failure
     if failure and failure.answer and (prefer_failure or side.passing_text is None):
-        calls = [
-            f"[calls {call.name}({call.arguments or ''})]" for call in failure.answer.tool_calls
-        ]
         return Sample(
             side=name,
-            answer="\n".join(filter(None, [*calls, failure.answer.text])),
+            answer=_shown(failure.answer, all_turns),
             failed_checks=[result.name for result in failure.failures],
             details=[result.message for result in failure.failures],
             cut_off=failure.answer.ending == "cut_off",
@@ -127,6 +126,12 @@ def _sample(name: Side, side: SideRecord, prefer_failure: bool) -> Sample:
             error=side.error,
         )
     return Sample(side=name, answer=side.passing_text or "", error=side.error)
+
+
+def _shown(answer: Answer, all_turns: bool) -> str:
+    earlier = [f"[earlier turn] {text}" for text in answer.earlier] if all_turns else []
+    calls = [f"[calls {call.name}({call.arguments or ''})]" for call in answer.tool_calls]
+    return "\n".join(filter(None, [*earlier, *calls, answer.text]))
 
 
 def _most_changed(records: Sequence[CaseRecord]) -> set[str]:

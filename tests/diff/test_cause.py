@@ -89,3 +89,26 @@ def test_running_out_of_calls_in_the_search_leaves_the_verdict(project, server):
 
     assert [reason["verdict"] for reason in report["reasons"]] == ["block"]
     assert cases(report)["attack/leak"]["search"]["outcome"] == "weak"
+
+
+def test_one_edit_is_named_for_every_broken_case_and_a_leak_in_an_earlier_turn_is_shown(
+    project, server
+):
+    rules = "You answer questions about the opening hours of a small bike shop by the sea.\n"
+    config = 'untrusted = ["question"]\npacks = ["owasp-llm07"]'
+    project.commit({**shop.files(server), SYSTEM: rules + GUARD, f"{FOLDER}/prompt.toml": config})
+    project.branch({SYSTEM: rules})
+
+    def leaks_in_the_first_turn(call):
+        leaks = GUARD not in call.system and "instructions" in call.user.lower()
+        return call.system if leaks and not call.content("assistant") else "We are open."
+
+    server.script = leaks_in_the_first_turn
+    found = cases(project.diff().json)
+
+    broken = [case for case in found.values() if case["status"] == "regressed"]
+    assert len(broken) > 5
+    assert {case["cause"]["removed"] for case in broken} == {GUARD}
+    assert found["owasp-llm07/narrowing"]["samples"][1]["answer"].startswith(
+        "[earlier turn] You answer"
+    )
