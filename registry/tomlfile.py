@@ -24,11 +24,7 @@ def parse(text: str, path: str) -> dict[str, Any]:
     try:
         data = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        fix = "Check the quotes and brackets, and that no key or table appears twice."
-        if re.search("[“”‘’]", text.split("\n")[error.lineno - 1]):
-            fix = 'Replace the curly quotes around the value with straight ones (").'
-        elif "\xa0" in text.split("\n")[error.lineno - 1]:
-            fix = "Replace the no-break space on this line with a plain one."
+        fix = _likely_fix(text.split("\n")[error.lineno - 1])
         raise invalid(path, error.lineno, f"invalid TOML: {error.msg}", fix) from error
     except ValueError as error:
         raise invalid(path, None, "a number has too many digits", "Quote it.") from error
@@ -37,6 +33,17 @@ def parse(text: str, path: str) -> dict[str, Any]:
     if data is None or too_deep(data):
         raise invalid(path, None, f"values nest over {limits.NESTING} levels deep", "Flatten them.")
     return data
+
+
+def _likely_fix(line: str) -> str:
+    """Text pasted from a chat or a word processor brings these along."""
+    if line.startswith("```"):
+        return "Remove the Markdown code fence."
+    if re.search("[“”‘’]", line):
+        return 'Replace the curly quotes around the value with straight ones (").'
+    if "\xa0" in line:
+        return "Replace the no-break space on this line with a plain one."
+    return "Check the quotes and brackets, and that no key or table appears twice."
 
 
 def too_deep(value: object) -> bool:

@@ -33,6 +33,7 @@ def problems(project):
         (CASE, case("Hi") + "[expected]\nx = []", 5, "lists no value"),
         (CASE, case("Hi") + '[[history]]\nrole = "user"\ncontent = ""\n[[history]]\nrole = "robot"\ncontent = ""', 9, "'user'"),
         (CASE, "[input]\nquestion = “Hi”", 2, "curly quotes"),
+        (CASE, "```toml\n[input]\n```", 1, "code fence"),
         (CASE, "format = 2\n" + case("Hi"), 1, "Upgrade"),
         (CASE, "x = " + "[" * 2000 + "]" * 2000, None, "levels deep"),
         (CASE, "[input]".encode("utf-16-le"), 1, "Save it as UTF-8"),
