@@ -46,10 +46,10 @@ def _likely_fix(line: str) -> str:
     return "Check the quotes and brackets, and that no key or table appears twice."
 
 
-def too_deep(value: object) -> bool:
+def too_deep(value: object, levels: int = limits.NESTING) -> bool:
     """Whether lists and tables nest past the limit."""
     level = [value]
-    for _ in range(limits.NESTING + 1):
+    for _ in range(levels + 1):
         level = [
             child
             for item in level

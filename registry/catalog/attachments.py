@@ -4,22 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from registry.catalog import jsonfile
 from registry.errors import invalid
-from registry.tomlfile import too_deep
 
-
-def _parse(text: str, path: str) -> Any:
-    try:
-        data = json.loads(text)
-    except RecursionError as error:
-        raise invalid(path, None, "the JSON is nested too deeply", "Flatten it.") from error
-    except ValueError as error:
-        cause = f"invalid JSON: {getattr(error, 'msg', error)}"
-        fix = "Check the commas, quotes and brackets."
-        raise invalid(path, getattr(error, "lineno", None), cause, fix) from error
-    if too_deep(data):
-        raise invalid(path, None, "the JSON is nested too deeply", "Flatten it.")
-    return data
+_CHECK_SYNTAX = "Check the commas, quotes and brackets."
 
 
 def _line_holding(text: str, *words: object) -> int:
@@ -34,7 +22,7 @@ def _line_holding(text: str, *words: object) -> int:
 def read_schema(text: str, path: str) -> dict[str, Any]:
     from jsonschema import Draft202012Validator, SchemaError, validators
 
-    schema = _parse(text, path)
+    schema = jsonfile.parse(text, path, _CHECK_SYNTAX)
     if not isinstance(schema, dict):
         raise invalid(path, 1, "a JSON Schema is an object", 'Start it with {"type": "object"}.')
     try:
@@ -74,7 +62,7 @@ def _resolves(schema: dict[str, Any], reference: str) -> bool:
 
 def read_tools(text: str, path: str) -> list[dict[str, Any]]:
     """Tools as OpenAI, Anthropic or MCP's tools/list writes them, in OpenAI's shape."""
-    data = _parse(text, path)
+    data = jsonfile.parse(text, path, _CHECK_SYNTAX)
     listed = data.get("tools") if isinstance(data, dict) else data
     fix = 'Write a list such as [{"name": "pay", "description": "…", "parameters": {…}}].'
     if not isinstance(listed, list):

@@ -1,13 +1,12 @@
 """Many cases in one file, one JSON object on each line."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
+from registry.catalog import jsonfile
 from registry.catalog.files import CaseFile
 from registry.errors import InvalidFiles, Problem, collecting, invalid
 from registry.schemas import validate
-from registry.tomlfile import too_deep
 
 
 def read_jsonl(text: str, path: str, stem: str) -> Iterator[tuple[str, int, CaseFile]]:
@@ -27,17 +26,11 @@ def read_jsonl(text: str, path: str, stem: str) -> Iterator[tuple[str, int, Case
 
 def _parse(line: str, path: str, number: int) -> dict[str, Any]:
     fix = "Write each case as one JSON object on one line."
-    try:
-        # Joining files leaves a byte-order mark at the start of a line.
-        row = json.loads(line.lstrip("\ufeff"), object_pairs_hook=_without_repeats)
-    except RecursionError as error:
-        raise invalid(path, number, "the JSON is nested too deeply", "Flatten it.") from error
-    except ValueError as error:
-        raise invalid(path, number, f"invalid JSON: {getattr(error, 'msg', error)}", fix) from error
+    # Joining files leaves a byte-order mark at the start of a line.
+    text = line.lstrip("\ufeff")
+    row = jsonfile.parse(text, path, fix, number, object_pairs_hook=_without_repeats)
     if not isinstance(row, dict):
         raise invalid(path, number, "the line is not a JSON object", fix)
-    if too_deep(row):
-        raise invalid(path, number, "the JSON is nested too deeply", "Flatten it.")
     return row
 
 

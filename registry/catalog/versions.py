@@ -68,10 +68,12 @@ class Version:
             cause = f"'{self.user_input}', the user_input, is undefined"
             fix = f"Supply it as an input. {suggest(self.user_input, inputs) if inputs else ''}"
             raise invalid(self.folder, None, cause, fix)
-        value = inputs[self.user_input]
-        return (
-            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-        )
+        return as_content(inputs[self.user_input])
+
+
+def as_content(value: Any) -> str:
+    """A value as a message's content: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _by_name(includes: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -119,12 +119,13 @@ def schedule(scope: Scope, needs_keys: bool = True) -> Schedule:
 
 def _scan(scope: Scope, planned: Schedule) -> set[str]:
     """Runs even when it is not reported, because a new secret must not reach a model."""
-    if scope.history is None:
-        from registry.scan import find_secrets
+    from registry.scan import find_secrets
 
-        sides = (side for change in scope.changes for side in (change.base, change.head) if side)
-        texts = {text for side in sides for _, text in side.version.files.values()}
-        planned.secrets.update(*map(find_secrets, texts))
+    # An answer or a text diff can show these, even if their files are untouched or excluded.
+    sides = (side for change in scope.changes for side in (change.base, change.head) if side)
+    texts = {text for side in sides for _, text in side.version.files.values()}
+    planned.secrets.update(*map(find_secrets, texts))
+    if scope.history is None:
         return set()
     from registry.stages.scan import scan_change
 

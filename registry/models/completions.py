@@ -7,6 +7,7 @@ from registry import limits
 from registry.checks.answer import ToolCall
 from registry.models.faults import Fault, Kind
 from registry.models.types import Reply
+from registry.tomlfile import too_deep
 
 _ENDINGS: dict[str, Literal["complete", "cut_off", "filtered"]] = {
     "length": "cut_off",
@@ -14,6 +15,8 @@ _ENDINGS: dict[str, Literal["complete", "cut_off", "filtered"]] = {
     "model_length": "cut_off",
     "content_filter": "filtered",
 }
+
+_ARGUMENT_LEVELS = limits.NESTING - 1
 
 
 def read_completion(body: Any) -> Reply:
@@ -64,26 +67,12 @@ def _tool_call(call: Any) -> ToolCall:
     if isinstance(arguments, str):
         try:
             parsed = json.loads(arguments or "{}")
-            arguments = arguments if _too_deep(parsed) else parsed
+            arguments = arguments if too_deep(parsed, _ARGUMENT_LEVELS) else parsed
         except (ValueError, RecursionError):
             pass  # the model's mistake, for the checks to find
-    elif _too_deep(arguments):
+    elif too_deep(arguments, _ARGUMENT_LEVELS):
         raise TypeError("arguments")
     return ToolCall(_text(function["name"]), arguments, str(call.get("id") or ""))
-
-
-def _too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(limits.NESTING):
-        containers = (item for item in level if isinstance(item, dict | list))
-        level = [
-            child
-            for item in containers
-            for child in (item.values() if isinstance(item, dict) else item)
-        ]
-        if not level:
-            return False
-    return True
 
 
 def _count(tokens: Any) -> int | None:

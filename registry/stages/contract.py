@@ -149,4 +149,4 @@ class ScanOutcome:
     findings: list[Finding] = field(default_factory=list)  # those that the change introduces
     excuses: list[Excuse] = field(default_factory=list)
     tainted_paths: set[str] = field(default_factory=set)  # files that it brings a secret into
-    secrets: set[str] = field(default_factory=set)  # on either side, to mask in the report
+    secrets: set[str] = field(default_factory=set)  # in the files that it touches, to mask

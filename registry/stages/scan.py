@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from registry.catalog.changes import Variant
 from registry.report.shape.common import Excuse
 from registry.report.shape.common import Finding as ReportedFinding
-from registry.scan import baseline, find_secrets
+from registry.scan import baseline
 from registry.scan.changes import introduced
 from registry.scan.findings import Finding
 from registry.scan.policy import load_policy
@@ -46,17 +46,15 @@ def scan_change(scope: Scope) -> ScanOutcome:
 
     new = baseline.without_known(_not_allowed(introduced(before, after)), known)
     at_the_ends = {finding.subject for finding in before + after if finding.is_secret}
-    # An answer or a text diff can show these, even if their files are untouched or excluded.
-    shown = {*sent_before.values(), *sent.values()}
     outcome = ScanOutcome(
         findings=[_reported(finding) for finding in new],
         excuses=[_excuse(finding) for finding in introduced(_allowed(before), _allowed(after))],
         tainted_paths={f.path for f in new if f.is_secret and f.severity == "error"},
-        secrets={*at_the_ends, *(value for text in shown for value in find_secrets(text))},
+        secrets=set(at_the_ends),
     )
     in_passing: dict[str, tuple[str, Finding]] = {}
     for commit, paths in commits:
-        files = prompts_in(history.repository.tree(commit), {*sent_before, *sent})
+        files = prompts_in(history.repository.tree(commit), sent_before | sent)
         for finding in _scan(files, files.select(paths)):
             is_gone = finding.is_secret and finding.subject not in at_the_ends
             if is_gone and (finding.allowed or finding.subject not in in_passing):
@@ -70,9 +68,8 @@ def scan_change(scope: Scope) -> ScanOutcome:
     return outcome
 
 
-def _files_of(variants: Iterable[Variant | None]) -> dict[str, str]:
-    """The text of each template and included file, by path."""
-    return dict(file for variant in variants if variant for file in variant.version.files.values())
+def _files_of(variants: Iterable[Variant | None]) -> set[str]:
+    return {path for each in variants if each for path, _ in each.version.files.values()}
 
 
 def _commits(history: History) -> Iterator[tuple[str, list[str]]]:

@@ -1,11 +1,11 @@
 """One exchange with a model: its turns, its scripted tools and what it cost."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from registry.catalog.versions import as_content
 from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import without_reasoning
 from registry.checks.readings import texts_in
@@ -67,7 +67,7 @@ class Conversation:
             result = result[min(self._uses[tool], len(result) - 1)]
         self._uses[tool] += 1
         self._given += texts_in(result)
-        return _as_text(result)
+        return as_content(result)
 
     def _answer(self, malformed: str | None = None) -> Answer:
         replies = self._replies
@@ -94,12 +94,8 @@ def totals(parts: Sequence[Reply | Answer]) -> dict[str, Any]:
     return {name: None if None in values else sum(values) for name, values in used.items()}
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
 def _wire(call: ToolCall) -> Message:
     """Providers refuse a history whose arguments are not a JSON object."""
     arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    function = {"name": call.name, "arguments": _as_text(arguments)}
+    function = {"name": call.name, "arguments": as_content(arguments)}
     return {"id": call.id, "type": "function", "function": function}
