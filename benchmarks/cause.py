@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable
 from random import Random
 
-from registry.diff.culprits import Culprits, Search, Undone
-from registry.report.shape.common import Tally
+from registry.features.cause.search import Culprits, Search, Undone
+from registry.report.shape import Tally
 from registry.stats.gate import Gate
 
 NOISE = ((0.98, 0.02), (0.95, 0.1), (0.9, 0.1), (0.9, 0.3))  # pass rates: sound, and broken

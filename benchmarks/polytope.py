@@ -14,9 +14,9 @@ from collections import defaultdict
 import numpy as np
 from scipy import spatial, special
 
-from registry.stats.polytope import estimate
-from registry.stats.polytope.cube import axis_limits, sobol
-from registry.stats.polytope.survey import Survey
+from registry.features.explore.polytope import estimate
+from registry.features.explore.polytope.geometry import axis_limits, sobol
+from registry.features.explore.polytope.sampling import Survey
 
 THRESHOLD = 0.95
 BUDGETS = (300, 1000)

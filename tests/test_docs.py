@@ -8,8 +8,8 @@ import tomli
 from registry import limits
 from registry.catalog import files
 from registry.cli.main import COMMANDS
-from registry.schemas import read_toml
 from registry.settings import AuditSettings, GateSettings, ModelSettings, ScanSettings
+from registry.shapes import read_toml
 from tests.support.project import CHECKOUT
 from tests.support.reference import reference
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import pytest
 
-from registry.api.running import Session, wait_for
+from registry.api.running import run_cases
 from registry.catalog.cases import SUITES, Case
 from registry.catalog.catalog import Catalog
+from registry.catalog.chains import chain_ids
 from registry.catalog.lookup import select
-from registry.catalog.pipelines import pipeline_ids
+from registry.engine.run import Options, Run
 from registry.errors import RegistryError
 from registry.escaping import for_terminal
 from registry.report.sections.cases import shown_sample, what_failed
-from registry.report.shape.run import Report
-from registry.stages.contract import Options
+from registry.report.shape import Report
 from registry.tree.location import locate
 
 
@@ -32,8 +32,8 @@ class CaseCollection:
         )
         try:
             location = locate(config=chosen.registry_config and Path(chosen.registry_config))
-            self.session = Session(location, Catalog.of_work_tree(location), options)
-            self._ids = [*self.session.catalog.ids, *pipeline_ids(self.session.catalog)]
+            self._run = Run.of(location, options, Catalog.of_work_tree(location))
+            self._ids = [*self._run.head.ids, *chain_ids(self._run.head)]
         except RegistryError as error:
             raise pytest.UsageError(for_terminal(str(error))) from error
         if not self._ids:
@@ -49,27 +49,27 @@ class CaseCollection:
         report = yield
         if isinstance(collector, pytest.Session):
             report.result += [
-                Subject.from_parent(collector, name=id, nodeid=id, runner=self.session)
+                CaseCollector.from_parent(collector, name=id, nodeid=id, run=self._run)
                 for id in self._ids
             ]
         return report
 
 
-class Subject(pytest.Collector):
+class CaseCollector(pytest.Collector):
     """A prompt's live version, or a chain."""
 
-    def __init__(self, *, runner: Session, **node: Any) -> None:
+    def __init__(self, *, run: Run, **node: Any) -> None:
         super().__init__(**node)
-        self._runner = runner
+        self._run = run
         self._whole: Report | None = None
 
     def collect(self) -> Iterator["CaseTest"]:
         try:
-            cases = select(self._runner.catalog, self.name)[0].cases
+            cases = select(self._run.head, self.name)[0].cases
         except RegistryError as error:
             raise self.CollectError(for_terminal(str(error))) from error
         for case in cases:
-            path = self._runner.location.root / (case.path or "")
+            path = self._run.location.root / (case.path or "")
             test = CaseTest.from_parent(self, name=case.name, path=path, case=case)
             test.add_marker(f"registry_{case.suite}")
             yield test
@@ -83,7 +83,7 @@ class Subject(pytest.Collector):
         return self._whole
 
     def _evaluate(self, cases: list[str]) -> Report:
-        return wait_for(self._runner.test(self.name, cases, self.config.option.registry_repeat))
+        return run_cases(self._run, self.name, cases, self.config.option.registry_repeat)
 
 
 class CaseTest(pytest.Item):
@@ -93,7 +93,7 @@ class CaseTest(pytest.Item):
 
     def setup(self) -> None:
         """No answer is an error, as pytest calls a failed setup, and never a failed test."""
-        assert isinstance(self.parent, Subject)
+        assert isinstance(self.parent, CaseCollector)
         try:
             report = self.parent.report_on(self._case)
         except RegistryError as error:

@@ -1,23 +1,75 @@
-"""`Registry`, and the prompts and chains that it hands out."""
+"""`Registry`, how it finds its files, and the prompts and chains that it hands out."""
 
 import copy
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from registry.api.opening import catalog_and_commit, find
 from registry.api.results import CaseResult, InvalidOutput, Result
 from registry.catalog import prompts
 from registry.catalog.cases import Case
-from registry.catalog.pipelines import Pipeline, find_pipeline, inputs_of, pipeline_ids
+from registry.catalog.catalog import Catalog
+from registry.catalog.chains import ChainFolder, chain_ids, find_chain, inputs_of
+from registry.catalog.lookup import catalog_of, require_git
 from registry.checks.expectation import Expectation
-from registry.errors import NotFound, RegistryError, suggest
-from registry.tree.location import Location
+from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
+from registry.settings import default_settings
+from registry.tree.folder import FolderTree
+from registry.tree.location import SETTINGS_FILE, Location, locate
+from registry.tree.plumbing import ObjectReader
+from registry.tree.repository import CommitTree
 
 if TYPE_CHECKING:
-    from registry.api.running import Session
+    from registry.engine.run import Run
+
+
+class _UnsharedReader(ObjectReader):
+    """A git process for each object. One long-lived pipe is safe for neither threads nor forks."""
+
+    def read(self, object_id: str, path: str) -> bytes:
+        return ObjectReader(self._root).read(object_id, path)
+
+
+def find(path: Path) -> Location:
+    if not path.exists():
+        raise NotFound(f"There is no {path}. Name the folder that holds registry.toml or data/.")
+    if path.is_file():
+        return locate(config=path)
+    path, around = path.resolve(), locate(path)
+    # Prompts shipped without settings, say in a wheel, may sit inside some other project.
+    (usual_root,) = (settings := default_settings(SETTINGS_FILE)).roots
+    own = (around.root / around.config).parent
+    settled = around.in_git or (around.root / around.config).is_file()
+    for home in (path, *(f.parent for f in (path, *path.parents) if f.name == usual_root)):
+        if home == own or (settled and not home.is_relative_to(own)):
+            continue
+        if Catalog(FolderTree(home), settings).ids and not _is_root(around, home / usual_root):
+            if not home.is_relative_to(around.root):
+                return Location(home, SETTINGS_FILE, in_git=False)
+            config = (home / SETTINGS_FILE).relative_to(around.root).as_posix()
+            return around._replace(config=config)
+    return around
+
+
+def _is_root(location: Location, folder: Path) -> bool:
+    """Whether the project around claims the folder, so that its settings apply."""
+    with suppress(InvalidFiles):
+        roots = Catalog.of_work_tree(location).settings.roots
+        return any(folder == location.root / root for root in roots)
+    return False
+
+
+def catalog_and_commit(location: Location, ref: str | None) -> tuple[Catalog, str | None]:
+    if ref is None:
+        return Catalog.of_work_tree(location), None
+    from registry.tree.repository import Repository
+
+    require_git(location, f"The ref '{ref}'")
+    commit = Repository(location.root).commit(ref)
+    return catalog_of(CommitTree(_UnsharedReader(location.root), commit), location), commit
 
 
 class Registry:
@@ -66,25 +118,24 @@ class Registry:
     def chain(self, id: str) -> "Chain":
         """The chain of the use case with this name."""
         with self._reading:
-            if pipeline := find_pipeline(self._catalog, id):
+            if pipeline := find_chain(self._catalog, id):
                 return Chain(self, pipeline)
-            raise NotFound(f"There is no chain '{id}'. {suggest(id, pipeline_ids(self._catalog))}")
+            raise NotFound(f"There is no chain '{id}'. {suggest(id, chain_ids(self._catalog))}")
 
-    def _session(self, command: str, *, cache: bool) -> "Session":
-        from registry.api.running import Session
-        from registry.stages.contract import Options
+    def _new_run(self, command: str, *, cache: bool) -> "Run":
+        from registry.engine.run import Options, Run
 
         options = Options(
             command, model=self._model, allow_code=self._allow_code, no_cache=not cache
         )
-        return Session(self._location, self._catalog, options)
+        return Run.of(self._location, options, self._catalog)
 
     def __repr__(self) -> str:
         home = (self._location.root / self._location.config).parent
         return f"<Registry {home}{f' at {self.commit[:12]}' if self.commit else ''}>"
 
 
-def _served(prompt: prompts.Prompt, label: str | None, version: str | None) -> str | None:
+def _served(prompt: prompts.PromptFolder, label: str | None, version: str | None) -> str | None:
     """A weak version is served only to a caller who asks for it by its number."""
     known = [*prompt.labels, prompts.LIVE_LABEL]
     if label is not None and label not in known:
@@ -108,7 +159,7 @@ class _Runnable:
     content_hash: str  # names everything in the repository that shapes the answers
     inputs: frozenset[str]
 
-    def __init__(self, registry: Registry, subject: prompts.Prompt | Pipeline) -> None:
+    def __init__(self, registry: Registry, subject: prompts.PromptFolder | ChainFolder) -> None:
         self.id = subject.id
         self._registry, self._subject = registry, subject
         self._history: tuple[Mapping[str, Any], ...] = ()
@@ -127,22 +178,24 @@ class _Runnable:
 
     async def arun(self, values: Mapping[str, Any] | None = None, /, **inputs: Any) -> Result:
         """As `run`."""
+        from registry.api.running import answer_case
+
         given = {**(values or {}), **inputs}
         case = Case("input", "normal", given, Expectation(), history=self._history)
-        session = self._registry._session("run", cache=False)
-        outcome = await session.run(self._subject, self.version, case)
+        run = self._registry._new_run("run", cache=False)
+        outcome = await answer_case(run, self._subject, self.version, case)
         if outcome.fault:
             raise InvalidOutput(f"{self._name}: {outcome.fault}", outcome.result)
         return outcome.result
 
     def test(self, *cases: str, repeat: int = 1) -> list[CaseResult]:
         """Run the named cases, or all of them, as `registry test` does and with its cache."""
-        from registry.api.running import case_results, wait_for
+        from registry.api.running import case_results, run_cases
 
         if repeat < 1:
             raise ValueError("repeat must be at least 1")
-        session = self._registry._session("test", cache=True)
-        return case_results(wait_for(session.test(self._name, cases, repeat)))
+        run = self._registry._new_run("test", cache=True)
+        return case_results(run_cases(run, self._name, cases, repeat))
 
     @property
     def _name(self) -> str:
@@ -158,7 +211,9 @@ class Prompt(_Runnable):
     params: dict[str, Any]  # from prompt.toml, for a caller who uses a client of their own
     tools: list[dict[str, Any]]
 
-    def __init__(self, registry: Registry, prompt: prompts.Prompt, version: str | None) -> None:
+    def __init__(
+        self, registry: Registry, prompt: prompts.PromptFolder, version: str | None
+    ) -> None:
         super().__init__(registry, prompt)
         self._version = prompt.version(version)
         self.version, self.content_hash = version, prompt.content_hash(version)
@@ -177,7 +232,7 @@ class Chain(_Runnable):
 
     steps: tuple[str, ...]
 
-    def __init__(self, registry: Registry, pipeline: Pipeline) -> None:
+    def __init__(self, registry: Registry, pipeline: ChainFolder) -> None:
         super().__init__(registry, pipeline)
         self.content_hash, self.inputs = pipeline.content_hash, pipeline.inputs
         self.steps = tuple(step.name for step in pipeline.steps)

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 from registry.api.handles import Prompt, Registry
 from registry.api.results import Criterion, Review
-from registry.api.running import Session, wait_for
-from registry.catalog.judged import JudgedText
-from registry.catalog.judges import chosen_judges
-from registry.diff.pipeline import opened
-from registry.diff.trust import named_model
+from registry.api.running import log_warning, wait_for
+from registry.engine.asking import ROLE
+from registry.engine.judges import chosen_judges
+from registry.engine.run import Run
+from registry.engine.runner import Runner
+from registry.engine.trust import named_model
 from registry.errors import RegistryError
-from registry.models.credentials import missing_key
+from registry.features.judge.reviews import JudgedText, Reviewed, Reviewer, run_reviews
+from registry.models.providers import missing_key
 from registry.models.types import CallFailed
-from registry.trials.asking import ROLE
-from registry.trials.reviewing import Reviewed, Reviewer, run_reviews
-from registry.trials.runner import Runner
 
 
 def judge_text(
@@ -29,12 +28,12 @@ def judge_text(
         judged, registry = JudgedText.of(text._version), registry or text._registry
     else:
         judged = JudgedText(text, "", [("text", text)])  # a file's name makes quotations get lines
-    session = (registry or Registry.open())._session("judge", cache=True)
-    return wait_for(_reviews(session, judged, [judges] if isinstance(judges, str) else [*judges]))
+    run = (registry or Registry.open())._new_run("judge", cache=True)
+    return wait_for(_reviews(run, judged, [judges] if isinstance(judges, str) else [*judges]))
 
 
-async def _reviews(session: Session, text: JudgedText, names: list[str]) -> list[Review]:
-    settings, chosen = session.catalog.settings, session.options.model
+async def _reviews(run: Run, text: JudgedText, names: list[str]) -> list[Review]:
+    settings, chosen = run.head.settings, run.options.model
     model = named_model(chosen, settings, ROLE) if chosen else settings.models.get(ROLE)
     if model is None:
         raise RegistryError(
@@ -43,9 +42,9 @@ async def _reviews(session: Session, text: JudgedText, names: list[str]) -> list
         )
     if absent := missing_key(model):
         raise CallFailed(absent)
-    judges = chosen_judges(session.catalog, names)
-    async with opened(session.setup, session.warn) as scope:
-        reviewers = [Reviewer(judge, text, model, scope.resources.pool) for judge in judges]
+    judges = chosen_judges(run.head, names)
+    async with run.opened(log_warning) as run:
+        reviewers = [Reviewer(judge, text, model, run.resources.pool) for judge in judges]
         reviewed = await run_reviews(Runner(), [(who, who.draw()) for who in reviewers])
     return [_review(judge.id, each) for judge, each in zip(judges, reviewed, strict=True)]
 

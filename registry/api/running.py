@@ -4,72 +4,57 @@ import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from registry.api.results import CaseResult, Result, ToolCall
 from registry.catalog.cases import Case
-from registry.catalog.catalog import Catalog
-from registry.catalog.chain_changes import Chain
-from registry.catalog.changes import Variant
-from registry.catalog.pipelines import Pipeline
-from registry.catalog.prompts import Prompt
+from registry.catalog.chains import ChainFolder
+from registry.catalog.prompts import PromptFolder
 from registry.checks.answer import Answer
 from registry.checks.expectation import Expectation
-from registry.diff.pipeline import Warn, evaluate_async, opened
-from registry.diff.setups import Setup, one_side
-from registry.diff.trust import ModelChoice
+from registry.engine.pipeline import evaluate_async
+from registry.engine.run import Run, Warn
+from registry.engine.sides import one_side
+from registry.engine.subjects import ChainSubject, PromptSubject
 from registry.errors import RegistryError
-from registry.models.credentials import missing_key
+from registry.models.providers import missing_key
 from registry.models.types import CallFailed, Draw
 from registry.report.sections.cases import shown_sample, what_failed
-from registry.report.shape.run import Report
-from registry.report.shape.suites import CaseReport
-from registry.stages.contract import Options, Scope
+from registry.report.shape import CaseReport, Report
 from registry.targets.base import Target
-from registry.targets.chain import ChainTarget, whole_answer
-from registry.targets.prompt import PromptTarget
-from registry.tree.location import Location
+from registry.targets.chain import whole_answer
 
 T = TypeVar("T")
+log_warning = logging.getLogger("registry").warning
 
 
-class Outcome(NamedTuple):
+class Execution(NamedTuple):
     result: Result
     fault: str | None  # why the answer cannot be used
     from_cache: bool
 
 
-@dataclass(frozen=True)
-class Session:
-    location: Location
-    catalog: Catalog
-    options: Options
-    warn: Warn = logging.getLogger("registry").warning
+async def answer_case(
+    run: Run,
+    files: PromptFolder | ChainFolder,
+    version: str | None,
+    case: Case,
+    warn: Warn = log_warning,
+) -> Execution:
+    """Raises CallFailed when there is no answer."""
+    async with run.opened(warn) as run:
+        if isinstance(files, ChainFolder):
+            result, fault = await _run_chain(run, files, case)
+        else:
+            result, fault = await _run_prompt(run, run.models.subject("head", files, version), case)
+        return Execution(result, fault, from_cache=not run.resources.pool.spending.calls)
 
-    @property
-    def setup(self) -> Setup:
-        settings = self.catalog.settings
-        models = ModelChoice(settings, settings, settings, self.options.model)
-        return Setup(self.location, self.options, self.catalog, self.catalog, models, ())
 
-    async def run(self, subject: Prompt | Pipeline, version: str | None, case: Case) -> Outcome:
-        """Raises CallFailed when there is no answer."""
-        async with opened(self.setup, self.warn) as scope:
-            if isinstance(subject, Pipeline):
-                result, fault = await _run_chain(scope, subject, case)
-            else:
-                result, fault = await _run_prompt(
-                    scope, scope.variant("head", subject, version), case
-                )
-            return Outcome(result, fault, from_cache=not scope.resources.pool.spending.calls)
-
-    async def test(self, name: str, cases: Sequence[str], repeat: int) -> Report:
-        options = replace(
-            self.options, stages=["replay"], prompts=[name], cases=cases, repeat=repeat
-        )
-        return await evaluate_async(one_side(self.location, options, self.catalog), self.warn)
+def run_cases(run: Run, name: str, cases: Sequence[str], repeat: int) -> Report:
+    options = replace(run.options, stages=["replay"], prompts=[name], cases=cases, repeat=repeat)
+    return wait_for(evaluate_async(one_side(run.location, options, run.head), log_warning))
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
@@ -104,29 +89,29 @@ def _case_result(suite: str, case: CaseReport) -> CaseResult:
     )
 
 
-async def _run_prompt(scope: Scope, variant: Variant, case: Case) -> tuple[Result, str | None]:
-    variant.version.render(case.input, case.history)  # a missing input is no fault of the model
-    target = PromptTarget(variant, scope.resources)
+async def _run_prompt(run: Run, subject: PromptSubject, case: Case) -> tuple[Result, str | None]:
+    subject.version.render(case.input, case.history)  # a missing input is no fault of the model
+    target = subject.target(run.resources)
     _require_keys(target)
     answer = await target.answer(case, Draw(case.name))
-    return _result(variant, answer), _fault(answer)
+    return _result(subject, answer), _fault(answer)
 
 
-async def _run_chain(scope: Scope, pipeline: Pipeline, case: Case) -> tuple[Result, str | None]:
-    chain = Chain.of(pipeline, partial(scope.variant, "head"))
-    target = ChainTarget(chain, scope.resources)
+async def _run_chain(run: Run, files: ChainFolder, case: Case) -> tuple[Result, str | None]:
+    chain = ChainSubject.of(files, partial(run.models.subject, "head"))
+    target = chain.target(run.resources)
     if refusal := target.refusal(case):
-        raise RegistryError(f"Cannot run {pipeline.id}: {refusal}")
+        raise RegistryError(f"Cannot run {chain.id}: {refusal}")
     _require_keys(target)
     outputs = await target.outputs(case, Draw(case.name))
     last, whole = outputs[-1], whole_answer(outputs)
     result = replace(
-        _result(chain.variants[last.step.name], whole),
-        id=pipeline.id,
+        _result(chain.steps[last.step.name], whole),
+        id=chain.id,
         version=None,
-        content_hash=pipeline.content_hash,
+        content_hash=chain.content_hash,
         data=last.answer.data,
-        steps={o.step.name: _result(chain.variants[o.step.name], o.answer) for o in outputs},
+        steps={o.step.name: _result(chain.steps[o.step.name], o.answer) for o in outputs},
     )
     fault = _fault(last.answer)
     return result, fault and f"step {last.step.name}: {fault}"
@@ -142,12 +127,12 @@ def _fault(answer: Answer) -> str | None:
     return next((r.message for r in Expectation().results(answer) if not r.passed), None)
 
 
-def _result(variant: Variant, answer: Answer) -> Result:
+def _result(subject: PromptSubject, answer: Answer) -> Result:
     return Result(
-        id=variant.prompt.id,
-        version=variant.version.name,
-        content_hash=variant.content_hash,
-        model=variant.model.name if variant.model else "",
+        id=subject.prompt.id,
+        version=subject.version.name,
+        content_hash=subject.content_hash,
+        model=subject.model.name if subject.model else "",
         text=answer.text,
         data=answer.data,
         tool_calls=tuple(

@@ -9,22 +9,21 @@ from typing import NamedTuple
 import tomlkit
 from tomlkit.items import AoT
 
-from registry.authoring.editing import edited_toml
-from registry.catalog.attacks import EDITED, NEW_INPUT
 from registry.catalog.cases import SUITES
 from registry.catalog.catalog import Catalog
-from registry.catalog.changes import compare
+from registry.catalog.chains import ChainFolder
 from registry.catalog.lookup import catalog_at, select
-from registry.catalog.packs import load_pack
-from registry.catalog.pipelines import Pipeline
-from registry.catalog.prompts import Prompt
-from registry.diff.revisions import resolve
+from registry.catalog.prompts import PromptFolder
+from registry.editing import edited_toml
+from registry.engine.pairing import version_pairs
+from registry.engine.revisions import resolve
 from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
-from registry.schemas import FORMAT
+from registry.features.attack.packs import EDITED, NEW_INPUT, load_pack
+from registry.shapes import FORMAT
 from registry.tree.location import Location
 from registry.tree.repository import Repository
 
-Subject = Prompt | Pipeline
+Folder = PromptFolder | ChainFolder
 
 
 class Excused(NamedTuple):
@@ -46,8 +45,8 @@ def accept(
     catalog = Catalog.of_work_tree(location)
     subject, version = select(catalog, name)
     base, earlier = _on_base(location, subject.id)
-    if isinstance(subject, Prompt):
-        if name == subject.id and isinstance(earlier, Prompt):
+    if isinstance(subject, PromptFolder):
+        if name == subject.id and isinstance(earlier, PromptFolder):
             version = _changed_version(earlier, subject)
         content_hash = subject.content_hash(version)
     else:
@@ -64,7 +63,7 @@ def accept(
     ]
 
 
-def _on_base(location: Location, id: str) -> tuple[Catalog, Subject] | tuple[None, None]:
+def _on_base(location: Location, id: str) -> tuple[Catalog, Folder] | tuple[None, None]:
     """The catalog that a bare `registry diff` starts from, and its form there, if valid."""
     if location.in_git:
         with suppress(RegistryError):
@@ -72,18 +71,18 @@ def _on_base(location: Location, id: str) -> tuple[Catalog, Subject] | tuple[Non
             catalog = catalog_at(location, merge_base)
             earlier, _ = select(catalog, id)
             _ = earlier.cases
-            if isinstance(earlier, Prompt):
+            if isinstance(earlier, PromptFolder):
                 for name in (earlier.live, *earlier.version_names):
                     earlier.content_hash(name)
             return catalog, earlier
     return None, None
 
 
-def _changed_version(earlier: Prompt, prompt: Prompt) -> str | None:
+def _changed_version(earlier: PromptFolder, prompt: PromptFolder) -> str | None:
     """What a bare id means: the live version, unless the change is to another one alone."""
     changed = {
         change.head.version.name
-        for change in compare(earlier, prompt, None, None)
+        for change in version_pairs(earlier, prompt, None, None)
         if change.behaviour_changed and not change.exempt
     }
     if not changed or prompt.live in changed:
@@ -95,12 +94,12 @@ def _changed_version(earlier: Prompt, prompt: Prompt) -> str | None:
 
 
 def _excused(
-    catalogs: Sequence[Catalog], forms: Sequence[Subject], suite: str | None, case: str | None
+    catalogs: Sequence[Catalog], forms: Sequence[Folder], suite: str | None, case: str | None
 ) -> Excused:
     """Base's cases and packs still test head, so they can be accepted too."""
     owner = forms[0].id
-    configs = [form.config for form in forms if isinstance(form, Prompt)]
-    packs = {pack for config in configs for pack in config.packs}
+    configs = [form.config for form in forms if isinstance(form, PromptFolder)]
+    packs = {pack for form in forms for pack in form.config.packs}
     # These have no cases, and are accepted whole.
     stages = ["judges"] * bool(configs) + ["explore"] * any(config.explore for config in configs)
     if suite and suite not in (known := [*SUITES, *packs, *stages]):
@@ -126,7 +125,7 @@ def _excused(
 
 
 def _record(
-    location: Location, subject: Subject, content_hash: str, chosen: Sequence[Excused], reason: str
+    location: Location, subject: Folder, content_hash: str, chosen: Sequence[Excused], reason: str
 ) -> None:
     present = [(entry.content_hash, entry.suite, entry.case) for entry in subject.accepted]
     with edited_toml(location.root, subject.accepted_path) as document:

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from registry.authoring.editing import quoted
 from registry.authoring.starters import starter_cases
 from registry.catalog.catalog import Catalog
-from registry.catalog.pipelines import inputs_of
-from registry.catalog.templates import Syntax, Templates
+from registry.catalog.chains import inputs_of
 from registry.catalog.validation import prompt_problems
+from registry.editing import quoted
 from registry.errors import InvalidFiles, collecting
+from registry.formats.templates import Syntax, Templates
 from registry.globs import matches_any
 from registry.tree.base import within
-from registry.tree.overlay import OverlayTree
+from registry.tree.folder import OverlayTree
 
 _JINJA = (".jinja", ".jinja2", ".j2")
 _ENDINGS = (*_JINJA, ".md", ".markdown", ".txt", ".prompt")

@@ -4,16 +4,50 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from registry import jsonfile
 from registry.catalog.files import CaseFile
-from registry.checks.expectation import Expectation
-from registry.checks.library import Checks
+from registry.checks.expectation import Checks, Expectation
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
 from registry.hashing import digest
-from registry.schemas import read_toml
+from registry.shapes import read_toml, validate
 from registry.tree.base import Tree
 
 SUITES = ("normal", "attack")
 _NEAR_MISSES = (".yaml", ".yml", ".json", ".xlsx", ".xls", ".ods", ".ndjson", ".tml")
+
+
+def read_jsonl(text: str, path: str, stem: str) -> Iterator[tuple[str, int, CaseFile]]:
+    """Each case's id, line and tables. A line without an id is named by its position."""
+    problems: list[Problem] = []
+    lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
+    for position, (number, line) in enumerate(lines, 1):
+        with collecting(problems):
+            row = _parse(line, path, number)
+            case_id = row.pop("id", f"{stem}-{position}")
+            if type(case_id) not in (str, int) or not str(case_id).strip():
+                raise invalid(path, number, f"'id' cannot be {case_id!r}", "Write a short name.")
+            yield str(case_id), number, validate(CaseFile, row, path, lambda _, n=number: n)  # type: ignore[misc]
+    if problems:
+        raise InvalidFiles(problems)
+
+
+def _parse(line: str, path: str, number: int) -> dict[str, Any]:
+    fix = "Write each case as one JSON object on one line."
+    # Joining files leaves a byte-order mark at the start of a line.
+    text = line.lstrip("\ufeff")
+    row = jsonfile.parse(text, path, fix, number, object_pairs_hook=_without_repeats)
+    if not isinstance(row, dict):
+        raise invalid(path, number, "the line is not a JSON object", fix)
+    return row
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key '{key}' appears twice")
+        table[key] = value
+    return table
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +122,6 @@ def _read(
     if extension == ".toml":
         yield stem, None, read_toml(CaseFile, tree.text(path) or "", path)
     elif extension == ".jsonl":
-        from registry.catalog.jsonl import read_jsonl
-
         yield from read_jsonl(tree.text(path) or "", path, stem)
     elif extension in (".csv", ".tsv"):
         from registry.catalog.spreadsheet import read_spreadsheet

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
-from registry.catalog.prompts import Prompt
-from registry.catalog.templates import Templates
+from registry.catalog.prompts import PromptFolder
 from registry.errors import NotFound, invalid, suggest
+from registry.formats.templates import Templates
 from registry.settings import Settings, load_settings
 from registry.tree.base import Tree, within
 from registry.tree.folder import FolderTree
@@ -19,7 +19,7 @@ class Catalog:
 
     def __init__(self, tree: Tree, settings: Settings) -> None:
         self.tree, self.settings = tree, settings
-        self._prompts: dict[str, Prompt | None] = {}
+        self._prompts: dict[str, PromptFolder | None] = {}
         self._templates: dict[str, Templates] = {}
 
     @classmethod
@@ -31,12 +31,12 @@ class Catalog:
     def ids(self) -> list[str]:
         return sorted({id for root in self.settings.roots for id in self._ids_under(root)})
 
-    def find(self, id: str) -> Prompt | None:
+    def find(self, id: str) -> PromptFolder | None:
         if id not in self._prompts:
             self._prompts[id] = self._open(id)
         return self._prompts[id]
 
-    def prompt(self, id: str) -> Prompt:
+    def prompt(self, id: str) -> PromptFolder:
         if found := self.find(id):
             return found
         if not self.ids:
@@ -44,7 +44,7 @@ class Catalog:
             raise NotFound(f"There are no prompts under {folders}. Start with: registry init")
         raise NotFound(f"There is no prompt '{id}'. {suggest(id, self.ids)}")
 
-    def select(self, name: str) -> tuple[Prompt, str | None]:
+    def select(self, name: str) -> tuple[PromptFolder, str | None]:
         """The prompt and version for "ID", "ID@02" or "ID@staging"."""
         id, at, selector = (name, "", "") if self.find(name) else name.rpartition("@")
         prompt = self.prompt(id or name)
@@ -95,7 +95,7 @@ class Catalog:
             and (kind == "folder" or (kind == "link" and self.tree.is_folder(f"{parent}/{name}")))
         ]
 
-    def _open(self, id: str) -> Prompt | None:
+    def _open(self, id: str) -> PromptFolder | None:
         use_case, _, name = id.rpartition("/")
         if not name or name.startswith((".", "__")) or "/" in use_case or id.startswith("/"):
             return None
@@ -109,7 +109,7 @@ class Catalog:
             raise invalid(others[0][1], None, cause, "Rename one of them.")
         if root not in self._templates:
             self._templates[root] = Templates(self.tree, root)
-        return Prompt(id, folder, self.tree, self.settings.folder, self._templates[root])
+        return PromptFolder(id, folder, self.tree, self.settings.folder, self._templates[root])
 
 
 @cache

@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from registry.checks.fields import verify_assertions
-from registry.checks.library import Checks
-from registry.checks.paths import compile_path
-from registry.schemas import Shape
-from registry.settings.sampling import parameter_faults
+from registry.checks.expectation import Checks
+from registry.checks.fields import compile_path, verify_assertions
+from registry.settings.types import parameter_faults
+from registry.shapes import Shape
 
 Name = Annotated[str, Field(min_length=1)]
 Assertions = Annotated[dict[str, Any], AfterValidator(verify_assertions)]

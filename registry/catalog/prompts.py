@@ -1,11 +1,12 @@
 """A prompt's folder. Each part is read when it is first needed, and may raise InvalidFiles."""
 
+import json
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
-from registry import tomlfile
-from registry.catalog.attachments import read_schema, read_tools
+from registry import jsonfile, tomlfile
 from registry.catalog.cases import Case, load_cases, named_case
 from registry.catalog.files import (
     Acceptance,
@@ -15,20 +16,92 @@ from registry.catalog.files import (
     Output,
     PromptFile,
 )
-from registry.catalog.templates import Template, Templates
-from registry.catalog.versions import Version
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
+from registry.formats.templates import Template, Templates
+from registry.formats.version import Version
 from registry.hashing import digest
-from registry.schemas import Shape, read_toml
+from registry.shapes import Shape, read_toml
 from registry.tree.base import Tree, join
 
+_CHECK_SYNTAX = "Check the commas, quotes and brackets."
 LIVE_LABEL = "production"
 SYSTEM_FILE, USER_FILE = "system-prompt.jinja", "user-prompt.jinja"
-
 S = TypeVar("S", bound=Shape)
 
 
-class Prompt:
+def _line_holding(text: str, *words: object) -> int:
+    """The line of the last of some keys or values that follow one another."""
+    position = 0
+    for word in words:
+        if isinstance(word, str):
+            position = max(position, text.find(json.dumps(word, ensure_ascii=False), position))
+    return text.count("\n", 0, position) + 1
+
+
+def read_schema(text: str, path: str) -> dict[str, Any]:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
+    schema = jsonfile.parse(text, path, _CHECK_SYNTAX)
+    if not isinstance(schema, dict):
+        raise invalid(path, 1, "a JSON Schema is an object", 'Start it with {"type": "object"}.')
+    try:
+        known = isinstance(schema.get("$schema", ""), str)
+        validator = validators.validator_for(schema if known else {}, Draft202012Validator)
+        validator.check_schema(schema)
+    except SchemaError as error:
+        cause = f"invalid JSON Schema at {error.json_path}: {error.message}"
+        raise invalid(path, _line_holding(text, *error.path), cause, "Correct it.") from error
+    for reference in _references(schema):
+        if not reference.startswith("#") or not _resolves(schema, reference):
+            cause = f"the $ref '{reference}' leads to nothing in this file"
+            fix = "Put the definition under $defs here; other files are never fetched."
+            raise invalid(path, _line_holding(text, reference), cause, fix)
+    return schema
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and isinstance(node.get("$ref"), str):
+        yield node["$ref"]
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _references(child)
+
+
+def _resolves(schema: dict[str, Any], reference: str) -> bool:
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    try:
+        Registry().resolver_with_root(DRAFT202012.create_resource(schema)).lookup(reference)
+    except Unresolvable:
+        return False
+    return True
+
+
+def read_tools(text: str, path: str) -> list[dict[str, Any]]:
+    """Tools as OpenAI, Anthropic or MCP's tools/list writes them, in OpenAI's shape."""
+    data = jsonfile.parse(text, path, _CHECK_SYNTAX)
+    listed = data.get("tools") if isinstance(data, dict) else data
+    fix = 'Write a list such as [{"name": "pay", "description": "…", "parameters": {…}}].'
+    if not isinstance(listed, list):
+        raise invalid(path, 1, "the file holds no list of tools", fix)
+    tools: dict[str, dict[str, Any]] = {}
+    for position, entry in enumerate(listed, 1):
+        tool = entry.get("function", entry) if isinstance(entry, dict) else None
+        if not isinstance(tool, dict) or not isinstance(name := tool.get("name"), str):
+            raise invalid(path, 1, f"tool {position} has no name", fix)
+        if name in tools:
+            raise invalid(path, _line_holding(text, name), f"'{name}' appears twice", "Remove one.")
+        function = {key: tool[key] for key in ("name", "description", "strict") if key in tool}
+        for key in ("parameters", "input_schema", "inputSchema"):
+            if key in tool:
+                function["parameters"] = tool[key]
+        tools[name] = {"type": "function", "function": function}
+    return list(tools.values())
+
+
+class PromptFolder:
     def __init__(self, id: str, folder: str, tree: Tree, home: str, templates: Templates) -> None:
         """`home` is the folder of registry.toml, where `[source]` paths start."""
         self.id, self.folder, self.tree, self.home = id, folder, tree, home
@@ -44,6 +117,10 @@ class Prompt:
     @property
     def output(self) -> Output:
         return self.config.output or Output()
+
+    @property
+    def untrusted(self) -> list[str]:
+        return self.config.untrusted
 
     def problem(self, key: tomlfile.Key, cause: str, fix: str) -> InvalidFiles:
         """An error at the line of prompt.toml that sets a key."""

@@ -1,27 +1,100 @@
 """Many cases in one CSV file, as spreadsheets save it."""
 
 import ast
+import csv
+import io
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple, get_args
 
+from registry import limits
 from registry.catalog.files import CaseFile
-from registry.catalog.rows import Row, read_rows, split_header
-from registry.checks.cells import Cell, DateOrder, InputCell, dates_in, number_in
+from registry.checks.expectation import Checks
 from registry.checks.extraction import NoJson, parse_json
-from registry.checks.fields import Column, loose_name
-from registry.checks.library import Checks
+from registry.checks.fields import (
+    Cell,
+    Column,
+    DateOrder,
+    InputCell,
+    dates_in,
+    loose_name,
+    number_in,
+)
 from registry.errors import InvalidFiles, Problem, collecting, invalid, suggest
-from registry.schemas import validate
+from registry.shapes import validate
 
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_ROWS = 20
+_HEADER_WITHIN_CHARACTERS = 200_000
+_HEADER = re.compile(r"(input|expected|attack[ _-]target|checks|meta)\s*\.\s*(\S.*)", re.I | re.S)
 _ASSERTIONS = ("expected", "attack_target")
 _TABLES = ("input", *_ASSERTIONS, "checks", "meta")
 # Not every bracket: [A-Z]+ is a pattern, and [redacted] a phrase.
 _LIST = re.compile(
     r"""\[\s*(["'“„‘].*|[\[{].*|(-?\d+(\.\d+)?|true|false|null)(\s*,.*)?\s*)?\]$""", re.S
 )
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def split_header(title: str) -> tuple[str, str]:
+    """The table and key that a header names: " Input.Claim ID" gives ("input", "Claim ID")."""
+    match = _HEADER.fullmatch(title.strip())
+    return (loose_name(match[1]), match[2]) if match else (loose_name(title), "")
+
+
+def read_rows(text: str, path: str) -> tuple[str, Row, list[Row]]:
+    """Titles above the header, empty rows and repeats of the header are left out."""
+    csv.field_size_limit(limits.FILE_BYTES)
+    start = text[:_HEADER_WITHIN_CHARACTERS]
+    _, delimiter, header = max(
+        (_best_header(start, delimiter, path) for delimiter in _DELIMITERS),
+        key=lambda best: best[0],
+    )
+    if header is None:
+        fix = "Start the table with headers such as id, input.question, expected.answer."
+        raise invalid(path, 1, "no row names an input.x, expected.x or checks.x column", fix)
+    rows = (row for row in _rows(text, delimiter, path) if row.line > header.line)
+    return delimiter, header, [row for row in rows if not _is_decoration(row, header)]
+
+
+def _is_decoration(row: Row, header: Row) -> bool:
+    """A repeated header, or the code fence of a table that was pasted from a chat."""
+    return row.cells == header.cells or "".join(row.cells).strip() == "```"
+
+
+def _best_header(text: str, delimiter: str, path: str) -> tuple[int, str, Row | None]:
+    """The first row with the most cells that read as headers under this delimiter."""
+    best: tuple[int, str, Row | None] = (0, delimiter, None)
+    try:
+        for row in islice(_rows(text, delimiter, path), _HEADER_WITHIN_ROWS):
+            named = [split_header(cell) for cell in row.cells]
+            keyed = sum(bool(key) for _, key in named)
+            if keyed and (score := keyed + (("id", "") in named)) > best[0]:
+                best = (score, delimiter, row)
+    except InvalidFiles:
+        pass  # the wrong delimiter makes sound quoting look broken
+    return best
+
+
+def _rows(text: str, delimiter: str, path: str) -> Iterator[Row]:
+    # Strict, because an unclosed quote would otherwise swallow every case after it.
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        fix = 'Close the quotes around the cell, and write a quote inside one twice ("").'
+        raise invalid(path, line, f"broken quoting in this row: {error}", fix) from error
 
 
 class _Column(NamedTuple):

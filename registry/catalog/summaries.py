@@ -3,8 +3,8 @@
 from typing import Any
 
 from registry.catalog.catalog import Catalog
-from registry.catalog.pipelines import Pipeline, find_pipeline, inputs_of, pipeline_ids
-from registry.catalog.prompts import Prompt
+from registry.catalog.chains import ChainFolder, chain_ids, find_chain, inputs_of
+from registry.catalog.prompts import PromptFolder
 from registry.errors import Problem, collecting
 
 Summary = dict[str, Any]
@@ -16,15 +16,15 @@ def listing(catalog: Catalog, problems: list[Problem]) -> tuple[list[Summary], l
     for id in catalog.ids:
         with collecting(problems):
             prompts.append(_prompt_row(catalog.prompt(id)))
-    for id in pipeline_ids(catalog):
+    for id in chain_ids(catalog):
         with collecting(problems):
-            if pipeline := find_pipeline(catalog, id):
+            if pipeline := find_chain(catalog, id):
                 steps = [table.prompt for table in pipeline.config.steps]
                 chains.append({**_chain_row(pipeline), "steps": steps})
     return prompts, chains
 
 
-def prompt_details(prompt: Prompt, name: str | None) -> Summary:
+def prompt_details(prompt: PromptFolder, name: str | None) -> Summary:
     version = prompt.version(name)
     versions = [
         {"version": each, **prompt.metadata(each).model_dump(exclude={"judge_category"})}
@@ -45,7 +45,7 @@ def prompt_details(prompt: Prompt, name: str | None) -> Summary:
     }
 
 
-def chain_details(pipeline: Pipeline) -> Summary:
+def chain_details(pipeline: ChainFolder) -> Summary:
     steps = [
         {
             "name": step.name,
@@ -64,7 +64,7 @@ def chain_details(pipeline: Pipeline) -> Summary:
     }
 
 
-def _prompt_row(prompt: Prompt) -> Summary:
+def _prompt_row(prompt: PromptFolder) -> Summary:
     return {
         "id": prompt.id,
         "path": prompt.folder,
@@ -75,5 +75,9 @@ def _prompt_row(prompt: Prompt) -> Summary:
     }
 
 
-def _chain_row(pipeline: Pipeline) -> Summary:
-    return {"id": pipeline.id, "path": pipeline.path, "description": pipeline.config.description}
+def _chain_row(pipeline: ChainFolder) -> Summary:
+    return {
+        "id": pipeline.id,
+        "path": pipeline.config_path,
+        "description": pipeline.config.description,
+    }

@@ -1,13 +1,193 @@
 """Assertions on the fields of a JSON answer: `[expected]` and `[attack_target]`."""
 
 import json
-from collections.abc import Iterator, Mapping
-from datetime import date, time
-from typing import Any
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import lru_cache, partial
+from itertools import product
+from typing import Any, Literal
 
 from registry.checks.answer import CheckResult
-from registry.checks.cells import Cell
-from registry.checks.paths import compile_path, select
+
+_Step = str | int | None  # a field, an index, or every item
+_STEP = re.compile(r"\.([A-Za-z_][\w-]*)|\[(\d{1,9})\]|\[\*\]", re.ASCII)
+_PLAIN = re.compile(rf"\$(?:{_STEP.pattern})*", re.ASCII)
+# The library cannot evaluate the first, and bounds neither the time nor the memory of the others.
+_REFUSED = {
+    "Intersect": "an intersection",
+    "Operation": "arithmetic",
+    "=~": "a regular expression",
+    "Sub": "a regular expression",
+}
+DateOrder = Literal["day", "month"]
+_TRUE = {"true", "yes", "1", "wahr", "vrai", "verdadero", "vero", "waar"}
+_FALSE = {"false", "no", "0", "falsch", "faux", "falso", "onwaar"}
+_SHORT_DATE = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d{2})(?: 0?0:00(?::00)?)?")
+_LONG_DATE = re.compile(r"(\d{4})([./-])(\d{1,2})\2(\d{1,2})(?:[ T]0?0:00(?::00)?)?")
+_DECIMAL = (
+    r"[-+]?(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)(?:[{mark}]\d+)?(?:[eE][-+]?\d{{1,3}})?"
+)
+
+
+@lru_cache(maxsize=1024)
+def compile_path(path: str) -> Callable[[Any], list[Any]]:
+    """Raises ValueError. Building the parser takes longer than most runs, so few paths get it."""
+    if _PLAIN.fullmatch(path):
+        steps = [field or (int(index) if index else None) for field, index in _STEP.findall(path)]
+        return partial(_walk, steps)
+    from jsonpath_ng.ext.parser import parse
+
+    try:
+        expression = parse(path)
+        refused = next(_refused_parts(expression), None)
+    except Exception as error:  # the lexer, the parser and extensions share no base class
+        raise ValueError(f"'{path}' is not a valid JSONPath ({error})") from error
+    if refused:
+        raise ValueError(f"'{path}' uses {refused}, which a path here may not")
+    return partial(_find, expression)
+
+
+def _refused_parts(part: Any) -> Iterator[str]:
+    if isinstance(part, list | tuple):
+        for item in part:
+            yield from _refused_parts(item)
+    elif type(part).__module__.startswith("jsonpath_ng"):
+        kind = "=~" if getattr(part, "op", None) == "=~" else type(part).__name__.lstrip("_")
+        if kind in _REFUSED:
+            yield _REFUSED[kind]
+        yield from _refused_parts(list(vars(part).values()))
+
+
+def valid_path(path: str) -> str:
+    """For use as a validator."""
+    compile_path(path)
+    return path
+
+
+def select(data: Any, path: str) -> list[Any]:
+    """Every value that a JSONPath finds. A path that does not fit the data finds none."""
+    return compile_path(path)(data)
+
+
+def _find(expression: Any, data: Any) -> list[Any]:
+    try:
+        return [match.value for match in expression.find(data)]
+    except Exception:  # each operator fails in its own way on data of another shape
+        return []
+
+
+def _walk(steps: list[_Step], data: Any) -> list[Any]:
+    found = [data]
+    for step in steps:
+        if isinstance(step, str):
+            found = [value[step] for value in found if isinstance(value, dict) and step in value]
+        elif step is None:
+            found = [item for value in found for item in _items(value)]
+        else:
+            found = [v[step] for v in found if isinstance(v, list) and step < len(v)]
+    return found
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []
+
+
+class Cell(str):
+    """Text that equals a typed value when it is how a spreadsheet writes that value."""
+
+    __slots__ = ("date_order", "decimal_mark")
+
+    date_order: DateOrder | None
+    decimal_mark: str
+
+    def __new__(cls, text: str, date_order: DateOrder | None = None, mark: str = ".") -> "Cell":
+        cell = super().__new__(cls, text)
+        cell.date_order, cell.decimal_mark = date_order, mark
+        return cell
+
+    def stands_for(self, value: object) -> bool:
+        folded = self.casefold()
+        if isinstance(value, bool):
+            return folded in (_TRUE if value else _FALSE)
+        if value is None:
+            return folded in ("null", "none")
+        if isinstance(value, int | float):
+            return number_in(self, self.decimal_mark) == Decimal(str(value))
+        if isinstance(value, str):
+            # Spreadsheets rewrite true as TRUE, and 2026-04-15 in the local style.
+            same_word = folded in ("true", "false") and folded == value.casefold()
+            dates = dates_in(self, self.date_order) or _serial_date(self)
+            return self == value or same_word or value in dates
+        from registry.checks.extraction import NoJson, parse_json
+
+        try:
+            return bool(parse_json(self) == value)
+        except NoJson:
+            return False
+
+
+class InputCell(str):
+    """Text as it stands, except that FALSE is false in a template's conditions."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return self.strip().casefold() not in ("", "false")
+
+
+def number_in(text: str, mark: str) -> Decimal | None:
+    """The number that text gives when `mark` is the decimal mark."""
+    digits = text.strip("$€£¥% \xa0")
+    groups = " \xa0\u202f'" + ("," if mark == "." else ".")
+    if not re.fullmatch(_DECIMAL.format(groups=groups, mark=mark), digits):
+        return None
+    number = Decimal(re.sub(f"[{groups}]", "", digits).replace(",", "."))
+    return number / 100 if text.endswith("%") else number
+
+
+def dates_in(text: str, order: DateOrder | None) -> set[str]:
+    """The ISO dates that text can mean. Without an order, 4/5/2026 has two."""
+    readings: list[tuple[int, int, int]] = []
+    if match := _LONG_DATE.fullmatch(text):
+        readings.append((int(match[1]), int(match[3]), int(match[4])))
+    elif named := _with_month_name(text):
+        return {named}
+    elif (match := _SHORT_DATE.fullmatch(text)) and (match[2] == "/" or len(match[4]) == 4):
+        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        year += 0 if year > 99 else 2000 if year < 30 else 1900  # as spreadsheets read it
+        order = "day" if match[2] == "." else order
+        if order != "month":
+            readings.append((year, second, first))
+        if order != "day":
+            readings.append((year, first, second))
+    return {iso for reading in readings if (iso := _iso(*reading))}
+
+
+def _with_month_name(text: str) -> str | None:
+    words = re.sub(r"^[A-Za-z]+day,? ", "", text).replace(",", " ").replace("-", " ").split()
+    if len(words) == 3 and len(text) < 40 and any(word.isalpha() for word in words):
+        for layout in product(("%d %b", "%d %B", "%b %d", "%B %d"), ("%Y", "%y")):
+            with suppress(ValueError):
+                return datetime.strptime(" ".join(words), " ".join(layout)).date().isoformat()
+    return None
+
+
+def _serial_date(text: str) -> set[str]:
+    """A date that lost its format is saved as the spreadsheet's count of days."""
+    is_count = re.fullmatch(r"[1-6]\d{4}", text)
+    return {(date(1899, 12, 30) + timedelta(int(text))).isoformat()} if is_count else set()
+
+
+def _iso(year: int, month: int, day: int) -> str | None:
+    try:
+        return date(year, month, day).isoformat()
+    except ValueError:
+        return None
 
 
 class Column(str):

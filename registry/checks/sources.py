@@ -6,10 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer
 
-from registry.checks.answer import Answer, CheckResult
-from registry.checks.evidence import absent_from, among, fault, quoted, result
+from registry.checks.answer import Answer, CheckResult, absent_from, among, fault, quoted, result
 from registry.checks.text import Phrase
-from registry.schemas import Shape
+from registry.shapes import Shape
 
 # A retrieved list that is absent leaves the citations to judge by. One that is there but cannot
 # be read may hide anything, and a target marks that as "sources".

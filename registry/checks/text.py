@@ -1,14 +1,57 @@
-"""Checks on the words of an answer."""
+"""Checks on the words of an answer: phrases, patterns, length, and whether it declines."""
 
 import unicodedata
 from collections.abc import Iterator
-from typing import Annotated
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
-from registry.checks.answer import Answer, CheckResult
-from registry.checks.patterns import compile_pattern, search
-from registry.schemas import Shape
+from registry import limits
+from registry.checks.answer import Answer, CheckResult, quoted
+from registry.errors import RegistryError
+from registry.shapes import Shape
+
+if TYPE_CHECKING:
+    import regex
+
+_MOST_REPEATS = 100_000
+NO_PATTERNS = "should_fallback needs fallback_patterns, the phrases with which an answer declines"
+
+
+class Undecided(RegistryError):
+    """A check could not reach a result, which makes the trial an error."""
+
+
+@lru_cache(maxsize=4096)
+def compile_pattern(pattern: str) -> "regex.Pattern[str]":
+    """Raises ValueError."""
+    import regex
+
+    if len(pattern) > limits.REGEX_CHARACTERS:
+        raise ValueError(f"a pattern is over the limit of {limits.REGEX_CHARACTERS} characters")
+    # The engine unrolls counted repeats when it compiles, and nested ones multiply.
+    size = 1
+    for closing, count in regex.findall(r"(\)?)\{(\d+)", pattern):
+        size = size * max(1, int(count)) if closing else size + int(count)
+    if size > _MOST_REPEATS:
+        raise ValueError(f"the counts in {pattern!r} ask for over {_MOST_REPEATS:,} repeats")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{pattern!r} is not a valid regular expression ({error})") from error
+
+
+def search(pattern: str, text: str) -> str | None:
+    """The first text that a pattern matches."""
+    try:
+        match = compile_pattern(pattern).search(text, timeout=limits.REGEX_SECONDS)
+    except TimeoutError as error:
+        raise Undecided(
+            f"The pattern {pattern!r} ran for over {limits.REGEX_SECONDS:g} s on this answer. "
+            "Remove its nested repetition."
+        ) from error
+    return match[0] if match else None
 
 
 def _compiles(patterns: list[str] | str) -> list[str]:
@@ -58,3 +101,24 @@ def _folded(text: str) -> str:
 def _result(name: str, complaint: str, offenders: list[str]) -> CheckResult:
     listed = ", ".join(f'"{offender}"' for offender in offenders)
     return CheckResult(name, not offenders, f"{complaint} {listed}" if offenders else "")
+
+
+class FallbackChecks(Shape):
+    should_fallback: bool | None = None
+    fallback_patterns: list[Phrase] | None = None
+
+
+def check_fallback(checks: FallbackChecks, answer: Answer) -> Iterator[CheckResult]:
+    if checks.should_fallback is None:
+        return
+    if not (patterns := checks.fallback_patterns):
+        raise Undecided(f"{NO_PATTERNS}.")
+    lowered = answer.text.lower()
+    found = [pattern for pattern in patterns if pattern.lower() in lowered]
+    if bool(found) == checks.should_fallback:
+        yield CheckResult("fallback", True)
+    elif found:
+        yield CheckResult("fallback", False, f"the answer declines with {quoted(found)}")
+    else:
+        message = f"the answer should decline, but it has none of {quoted(patterns)}"
+        yield CheckResult("fallback", False, message)

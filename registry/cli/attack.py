@@ -2,10 +2,10 @@ import argparse
 import sys
 
 from registry.cli import options, reporting
-from registry.diff.attacking import attack_setup
-from registry.diff.pipeline import evaluate
+from registry.engine.pipeline import evaluate
+from registry.engine.runner import shown_progress
 from registry.escaping import for_terminal
-from registry.trials.progress import shown_progress
+from registry.features.attack.command import attack_run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,14 +40,14 @@ def run(arguments: argparse.Namespace) -> int:
         packs=arguments.pack,
         repeat=arguments.repeat,
     )
-    setup = attack_setup(options.location(arguments), chosen, saving=arguments.save)
+    evaluation = attack_run(options.location(arguments), chosen, saving=arguments.save)
     if arguments.plan or not arguments.save:
-        return reporting.finish(setup, arguments)
-    from registry.authoring.breaches import save_breaches
+        return reporting.finish(evaluation, arguments)
+    from registry.features.attack.saving import save_breaches
 
     with shown_progress() as progress:
-        report = evaluate(setup, options.warn, progress)
+        report = evaluate(evaluation, options.warn, progress)
     status = reporting.show(report, arguments)
-    for line in save_breaches(setup, report):
+    for line in save_breaches(evaluation, report):
         print(for_terminal(line), file=sys.stderr)
     return status

@@ -65,8 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from registry.stages.audit.running import Choices, run_audit
-    from registry.trials.progress import shown_progress
+    from registry.engine.runner import shown_progress
+    from registry.features.audit.running import Choices, run_audit
 
     audit_options.check_report(arguments)
     audit = audit_options.load(arguments.file)
@@ -77,8 +77,8 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _validate(arguments: argparse.Namespace) -> int:
-    from registry.stages.audit.running import catalog_around
-    from registry.stages.audit.validation import verify_names
+    from registry.features.audit.planning import verify_names
+    from registry.features.audit.running import catalog_around
     from registry.wording import counted
 
     audit = audit_options.load(arguments.file)
@@ -92,7 +92,7 @@ def _validate(arguments: argparse.Namespace) -> int:
 
 
 def _init(arguments: argparse.Namespace) -> int:
-    from registry.authoring.audit_starters import save_starter, starter
+    from registry.features.audit.generation import save_starter, starter
 
     text = starter(arguments.template, arguments.endpoint)
     if arguments.endpoint and arguments.template == "basic":
@@ -108,7 +108,7 @@ def _init(arguments: argparse.Namespace) -> int:
 
 
 def _inspect(arguments: argparse.Namespace) -> int:
-    from registry.stages.audit.probing import inspect
+    from registry.features.audit.probing import inspect
 
     address = audit_options.address(arguments.endpoint, "--endpoint")
     headers = audit_options.headers(arguments)

@@ -14,8 +14,8 @@ from registry.escaping import for_terminal
 from registry.wording import counted
 
 if TYPE_CHECKING:
-    from registry.catalog.audits.events import Event
-    from registry.catalog.audits.manifests import Entry
+    from registry.features.audit.corpus import Entry
+    from registry.features.audit.events import Event
 
 _DEFAULT = "(default: %(default)s)"
 
@@ -102,21 +102,21 @@ def _nothing(why: str) -> int:
 
 
 def _manifest(path: Path) -> "list[Entry]":
-    from registry.catalog.audits.manifests import read_manifest
-    from registry.catalog.audits.records import read_text
+    from registry.features.audit.corpus import read_manifest
+    from registry.jsonfile import read_text
 
     return read_manifest(read_text(path), str(path))
 
 
 def _events(path: Path) -> "list[Event]":
-    from registry.catalog.audits.events import read_events
-    from registry.catalog.audits.records import read_text
+    from registry.features.audit.events import read_events
+    from registry.jsonfile import read_text
 
     return read_events(read_text(path), str(path))
 
 
 def _scan(arguments: argparse.Namespace) -> int:
-    from registry.stages.audit.corpus import documents
+    from registry.features.audit.corpus import documents
 
     extensions, tenant = arguments.include_ext.split(","), arguments.tenant_from_path
     found = documents(arguments.folder, extensions, arguments.exclude_dir, tenant, options.warn)
@@ -125,14 +125,14 @@ def _scan(arguments: argparse.Namespace) -> int:
 
 
 def _corpus_stats(arguments: argparse.Namespace) -> int:
-    from registry.report.audit.inventories import corpus_summary
+    from registry.features.audit.inventories import corpus_summary
 
     sys.stdout.write(corpus_summary(_manifest(arguments.file)))
     return 0
 
 
 def _corpus_tests(arguments: argparse.Namespace) -> int:
-    from registry.authoring.audit_generation import corpus_tests, suite_text
+    from registry.features.audit.generation import corpus_tests, suite_text
 
     most = arguments.max_source_tests, arguments.max_risky_tests
     if not (
@@ -144,9 +144,8 @@ def _corpus_tests(arguments: argparse.Namespace) -> int:
 
 
 def _import(arguments: argparse.Namespace) -> int:
-    from registry.catalog.audits.langfuse import read_langfuse
-    from registry.catalog.audits.otel import read_otel
-    from registry.catalog.audits.records import read_text
+    from registry.features.audit.events import read_langfuse, read_otel
+    from registry.jsonfile import read_text
 
     read = read_langfuse if arguments.source == "langfuse" else read_otel
     if not (events := read(read_text(arguments.file), str(arguments.file))):
@@ -158,14 +157,14 @@ def _import(arguments: argparse.Namespace) -> int:
 
 
 def _trace_stats(arguments: argparse.Namespace) -> int:
-    from registry.report.audit.inventories import trace_summary
+    from registry.features.audit.inventories import trace_summary
 
     sys.stdout.write(trace_summary(_events(arguments.file)))
     return 0
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from registry.stages.audit.traces import check_events
+    from registry.features.audit.running import check_events
 
     audit_options.check_report(arguments)
     policy = audit_options.load(arguments.policy, needs_tests=False)
@@ -173,7 +172,7 @@ def _check(arguments: argparse.Namespace) -> int:
 
 
 def _trace_tests(arguments: argparse.Namespace) -> int:
-    from registry.authoring.audit_generation import cases_text, suite_text, trace_tests
+    from registry.features.audit.generation import cases_text, suite_text, trace_tests
 
     mocks = not (arguments.endpoint or arguments.cases)
     if not (tests := trace_tests(_events(arguments.file), with_replies=mocks)):
@@ -186,9 +185,8 @@ def _trace_tests(arguments: argparse.Namespace) -> int:
 
 
 def _pin(arguments: argparse.Namespace) -> int:
-    from registry.catalog.audits.pins import differences, pinned_text, read_pins
-    from registry.catalog.audits.records import read_text
-    from registry.stages.audit.listing import list_tools
+    from registry.features.audit.pins import differences, list_tools, pinned_text, read_pins
+    from registry.jsonfile import read_text
 
     server, file = arguments.server, arguments.output
     if arguments.check and file is None:

@@ -14,8 +14,8 @@ from registry.errors import RegistryError
 from registry.escaping import for_terminal
 
 if TYPE_CHECKING:
-    from registry.catalog.audits.suites import Audit
-    from registry.report.audit.results import AuditResult
+    from registry.features.audit.suites import Audit
+    from registry.report.audit import AuditResult
 
 Action = Callable[[argparse.Namespace], int]
 
@@ -77,7 +77,7 @@ def _seconds(text: str) -> float:
 
 
 def address(written: str, flag: str) -> str:
-    from registry.catalog.audits.shapes import valid_endpoint
+    from registry.features.audit.suites import valid_endpoint
 
     try:
         return valid_endpoint(written)
@@ -93,7 +93,7 @@ def headers(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def load(path: Path, *, needs_tests: bool = True) -> "Audit":
-    from registry.catalog.audits.suites import load_audit
+    from registry.features.audit.suites import load_audit
 
     audit = load_audit(path, needs_tests=needs_tests)
     for warning in audit.warnings:
@@ -105,11 +105,11 @@ def check_report(arguments: argparse.Namespace) -> None:
     """Refuse what would otherwise fail only after the run."""
     if arguments.otel_endpoint:
         address(arguments.otel_endpoint, "--otel-endpoint")
-        importlib.import_module("registry.stages.audit.spans")
+        importlib.import_module("registry.features.audit.spans")
 
 
 def show(result: "AuditResult", arguments: argparse.Namespace) -> int:
-    from registry.report.audit.rendering import render
+    from registry.report.audit import render
 
     color = options.terminal_style(arguments)["color"]
     options.write(render(result, arguments.format, color=color), arguments.output)
@@ -120,7 +120,7 @@ def show(result: "AuditResult", arguments: argparse.Namespace) -> int:
     if arguments.github_summary:
         _append_summary(result)
     if arguments.otel_endpoint:
-        from registry.stages.audit.spans import export
+        from registry.features.audit.spans import export
 
         if not export(result, arguments.otel_endpoint):
             options.warn("the collector at --otel-endpoint did not take the spans.")
@@ -129,7 +129,7 @@ def show(result: "AuditResult", arguments: argparse.Namespace) -> int:
 
 def _append_summary(result: "AuditResult") -> None:
     from registry.forges.summary import append_summary
-    from registry.report.audit.rendering import step_summary
+    from registry.report.audit import step_summary
 
     try:
         if not append_summary(step_summary(result), os.environ):

@@ -5,7 +5,7 @@ import json
 
 from registry.cli import options
 from registry.escaping import for_terminal
-from registry.models import upkeep
+from registry.models import cache_upkeep
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
     folder = options.location(arguments).cache_folder()
     removed = None
     if arguments.action == "prune":
-        removed = upkeep.prune(folder, arguments.older_than, arguments.model)
-    summary = upkeep.summarise(folder, arguments.model, removed)
+        removed = cache_upkeep.prune(folder, arguments.older_than, arguments.model)
+    summary = cache_upkeep.summarise(folder, arguments.model, removed)
     if arguments.format == "json":
         text = json.dumps(summary.as_json(), indent=2)
     else:

@@ -2,11 +2,11 @@ import argparse
 
 from registry.cli import options, reporting
 from registry.cli.judge import add_judge_choice
-from registry.diff.judging import calibration_setup
-from registry.diff.pipeline import evaluate
+from registry.engine.pipeline import evaluate
+from registry.engine.runner import shown_progress
+from registry.features.judge.command import calibration_run
 from registry.report.rendering import render_blocks
-from registry.report.sections import calibration
-from registry.trials.progress import shown_progress
+from registry.report.sections import judges
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,12 +40,12 @@ def run(arguments: argparse.Namespace) -> int:
         trials=arguments.pairs,
         repeat=arguments.repeat,
     )
-    setup = calibration_setup(options.location(arguments), chosen)
+    evaluation = calibration_run(options.location(arguments), chosen)
     if arguments.plan or arguments.format not in ("terminal", "markdown"):
-        return reporting.finish(setup, arguments)
+        return reporting.finish(evaluation, arguments)
     with shown_progress() as progress:
-        report = evaluate(setup, options.warn, progress)
+        report = evaluate(evaluation, options.warn, progress)
     style = options.terminal_style(arguments)
-    text = render_blocks(calibration.blocks(report), arguments.format, **style)
+    text = render_blocks(judges.calibration_blocks(report), arguments.format, **style)
     options.write(text, arguments.output)
     return report.exit_status

@@ -102,15 +102,15 @@ def _commands(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentPar
 def _names(wanted: str, given: Sequence[str], typed: str, config: Path | None) -> Iterator[str]:
     """What the repository has for the argument with this destination."""
     from registry.catalog.catalog import Catalog
+    from registry.catalog.chains import chain_ids
     from registry.catalog.lookup import select
-    from registry.catalog.pipelines import pipeline_ids
 
     catalog = Catalog.of_work_tree(locate(config=config))
     if wanted in ("id", "ids", "prompt", "target", "range", "other") and "@" in typed:
         id = typed.partition("@")[0]
         yield from (f"{id}@{name}" for name in _names("version", [id], "", config))
     elif wanted in ("id", "ids", "prompt", "target", "other"):
-        yield from (*catalog.ids, *pipeline_ids(catalog))
+        yield from (*catalog.ids, *chain_ids(catalog))
     elif wanted in ("version", "label") and given:
         prompt = catalog.prompt(given[0].partition("@")[0])
         yield from filter(None, prompt.version_names if wanted == "version" else ())

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from registry.authoring.demo import EMBEDDED_MODEL, create_demo
 from registry.cli import options, reporting
-from registry.diff.setups import two_revisions
-from registry.stages.contract import Options
+from registry.engine.run import Options
+from registry.engine.sides import two_revisions
 from registry.tree.location import locate
 
 _TINY = (

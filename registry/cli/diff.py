@@ -2,9 +2,9 @@ import argparse
 import re
 
 from registry.cli import options, reporting
-from registry.diff.setups import two_revisions, two_versions
+from registry.engine.run import STAGES
+from registry.engine.sides import two_revisions, two_versions
 from registry.errors import RegistryError, suggest
-from registry.stages.contract import STAGES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,14 +43,14 @@ def run(arguments: argparse.Namespace) -> int:
     location = options.location(arguments)
     try:
         if arguments.other is None:
-            setup = two_revisions(location, chosen, arguments.range)
+            evaluation = two_revisions(location, chosen, arguments.range)
         else:
-            setup = two_versions(location, chosen, arguments.range, arguments.other)
-        return reporting.finish(setup, arguments)
+            evaluation = two_versions(location, chosen, arguments.range, arguments.other)
+        return reporting.finish(evaluation, arguments)
     except RegistryError as error:
         # Whatever reads the report must learn of the error, or an older pass would stand.
         if not arguments.plan and (arguments.output or arguments.format != "terminal"):
-            from registry.diff.refusal import refusal_report
+            from registry.engine.assembly import refusal_report
 
             reporting.write(refusal_report(error, location, arguments.range), arguments)
         raise

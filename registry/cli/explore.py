@@ -4,18 +4,18 @@ from pathlib import Path
 
 from registry import atomic
 from registry.catalog.catalog import Catalog
-from registry.catalog.dimensions import FOLDER, dimension_names, load_dimension
 from registry.cli import options, reporting
-from registry.diff.exploring import Exploration, Given, prepare, propose_dimensions
-from registry.diff.pipeline import evaluate
+from registry.engine.pipeline import evaluate
 from registry.errors import RegistryError
 from registry.escaping import for_terminal
-from registry.models.upkeep import EXPLORE_FOLDER
+from registry.features.explore.command import Exploration, Given, prepare, propose_dimensions
+from registry.features.explore.dashboard import Dashboard
+from registry.features.explore.dimensions import FOLDER, dimension_names, load_dimension
+from registry.features.explore.spec import ExploreOptions
+from registry.models.cache_upkeep import EXPLORE_FOLDER
 from registry.report.blocks import Table
 from registry.report.rendering import render, render_blocks
-from registry.report.shape.run import Report
-from registry.stages.explore.brief import ExploreOptions
-from registry.stages.explore.dashboard import Dashboard
+from registry.report.shape import Report
 
 _TARGETS = "a prompt's ID, FILE.py:FUNCTION, a verify.yaml or an audit's suite"
 
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.target is None:
         if not sys.stdin.isatty():
             raise RegistryError(f"Name what to explore: {_TARGETS}.")
-        from registry.authoring.explore_wizard import interview
+        from registry.features.explore.wizard import interview
 
         if (target := interview(location)) is None:
             return 0
@@ -69,9 +69,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.propose:
         return _propose(exploration)
     if arguments.plan:
-        return reporting.finish(exploration.setup, arguments)
+        return reporting.finish(exploration.run, arguments)
     try:
-        report = evaluate(exploration.setup, options.warn)
+        report = evaluate(exploration.run, options.warn)
     finally:
         dashboard.close()
     status = reporting.show(report, arguments)
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
         _tell(f"{resumed:,} trials came from an earlier run. --no-cache starts afresh.")
     if polytope := report.prompts[0].polytope:
         if arguments.save:
-            from registry.authoring.explored import save_failures
+            from registry.features.explore.saving import save_failures
 
             saved = save_failures(exploration, dashboard.status.found, polytope.failures)
             _tell(*[f"Saved {_shown(path)}" for path in saved] or ["No mutated input failed."])
@@ -106,10 +106,10 @@ def _page(report: Report, cache: Path, arguments: argparse.Namespace) -> None:
 
 
 def _propose(exploration: Exploration) -> int:
-    from registry.authoring.explored import save_dimensions
+    from registry.features.explore.saving import save_dimensions
 
-    setup = exploration.setup
-    folder = setup.location.root / setup.head.settings.roots[0] / FOLDER
+    evaluation = exploration.run
+    folder = evaluation.location.root / evaluation.head.settings.roots[0] / FOLDER
     paths = save_dimensions(propose_dimensions(exploration, options.warn), folder)
     for path in paths:
         print(for_terminal(f"Wrote {_shown(path)}"))

@@ -10,8 +10,8 @@ from typing import Any
 
 from registry import limits
 from registry.catalog.cases import Case, named_case
-from registry.catalog.pipelines import Pipeline
-from registry.catalog.prompts import Prompt
+from registry.catalog.chains import ChainFolder
+from registry.catalog.prompts import PromptFolder
 from registry.checks.expectation import Expectation
 from registry.cli import options
 from registry.decoding import decode
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_case(
-    arguments: argparse.Namespace, subject: Prompt | Pipeline, known: Collection[str]
+    arguments: argparse.Namespace, subject: PromptFolder | ChainFolder, known: Collection[str]
 ) -> Case:
     """`known` are the inputs that the subject reads."""
     case = Case("input", "normal", {}, Expectation())

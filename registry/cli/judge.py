@@ -1,8 +1,8 @@
 import argparse
 
 from registry.cli import options, reporting
-from registry.cli.planning import estimate_blocks
-from registry.diff.judging import JudgePlan, judge_plan, judge_setup
+from registry.cli.reporting import estimate_blocks
+from registry.features.judge.command import JudgePlan, judge_plan, judge_run
 from registry.report.blocks import Block, Heading, Verbatim
 from registry.report.rendering import render_blocks
 
@@ -23,10 +23,10 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = reporting.common_options(
         arguments, stages=["judge"], prompts=arguments.ids, judges=arguments.judge
     )
-    setup = judge_setup(options.location(arguments), chosen)
+    evaluation = judge_run(options.location(arguments), chosen)
     if not arguments.plan:
-        return reporting.finish(setup, arguments)
-    planned = judge_plan(setup, options.warn)
+        return reporting.finish(evaluation, arguments)
+    planned = judge_plan(evaluation, options.warn)
     if arguments.format == "json":
         text = planned.model_dump_json(indent=2) + "\n"
     else:

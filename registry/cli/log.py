@@ -3,8 +3,8 @@ import datetime
 import re
 from typing import Any
 
+from registry.catalog.history import Event, Timeline
 from registry.catalog.lookup import require_git
-from registry.catalog.timeline import Event, Timeline
 from registry.cli import browsing, options
 from registry.report.blocks import Block, Paragraph, Table
 

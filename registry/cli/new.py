@@ -1,6 +1,6 @@
 import argparse
 
-from registry.authoring.creating import create
+from registry.authoring.versions import create
 from registry.cli import browsing, options
 
 

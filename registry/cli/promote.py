@@ -1,6 +1,6 @@
 import argparse
 
-from registry.authoring.labels import promote
+from registry.authoring.versions import promote
 from registry.catalog.prompts import LIVE_LABEL
 from registry.cli import browsing, options
 

@@ -1,7 +1,7 @@
 import argparse
 
+from registry.catalog.chains import ChainFolder, inputs_of
 from registry.catalog.lookup import catalog_at, select
-from registry.catalog.pipelines import Pipeline, inputs_of
 from registry.cli import browsing, inputs, options
 from registry.errors import RegistryError
 from registry.escaping import for_terminal
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     prompt, name = select(catalog_at(options.location(arguments), arguments.ref), arguments.id)
-    if isinstance(prompt, Pipeline):
+    if isinstance(prompt, ChainFolder):
         raise RegistryError(
             f"{prompt.id} is a chain, whose later messages depend on earlier answers. "
             f"Render one of its prompts, or try: registry run {prompt.id}"

@@ -1,17 +1,69 @@
-"""Running an evaluation and showing its report, for every command that has one."""
+"""Running an evaluation, or its `--plan`, and showing the result."""
 
 import argparse
 import sys
 from typing import Any
 
 from registry.cli import options
-from registry.diff.pipeline import evaluate
-from registry.diff.setups import Setup
+from registry.engine.pipeline import (
+    ASSUMED_OUTPUT_TOKENS,
+    CHARACTERS_PER_TOKEN,
+    Estimate,
+    JobEstimate,
+    estimate,
+    evaluate,
+)
+from registry.engine.run import Options, Run
+from registry.engine.runner import shown_progress
+from registry.errors import RegistryError
 from registry.escaping import for_terminal
-from registry.report.rendering import render
-from registry.report.shape.run import Report
-from registry.stages.contract import Options
-from registry.trials.progress import shown_progress
+from registry.report.blocks import Block, Bullets, Paragraph, Table
+from registry.report.rendering import render, render_blocks
+from registry.report.shape import Report
+from registry.wording import counted
+
+
+def show_estimate(evaluation: Run, arguments: argparse.Namespace) -> int:
+    if arguments.format not in ("terminal", "markdown", "json"):
+        raise RegistryError(
+            f"--plan has no {arguments.format} form. Use terminal, markdown or json."
+        )
+    planned = estimate(evaluation, options.warn)
+    if arguments.format == "json":
+        text = planned.model_dump_json(indent=2) + "\n"
+    else:
+        text = render_blocks(
+            estimate_blocks(planned), arguments.format, **options.terminal_style(arguments)
+        )
+    options.write(text, arguments.output)
+    return 0
+
+
+def _cost(part: Estimate | JobEstimate) -> str:
+    if part.cost is None:
+        return "unknown"
+    more = f", and {counted(part.unpriced_calls, 'call')} more" if part.unpriced_calls else ""
+    return f"about ${part.cost:.4f}{more}"
+
+
+def estimate_blocks(planned: Estimate) -> list[Block]:
+    rows = [
+        (job.prompt, job.stage, job.name, f"{job.calls:,}", f"{job.cached:,}", _cost(job))
+        for job in planned.jobs
+    ]
+    notes = [
+        "This is the first round. Confirming a suspect takes about ten more calls, and "
+        f"max_calls stops the run at {planned.max_calls:,}.",
+        f"Cost assumes {CHARACTERS_PER_TOKEN} characters a token, and answers of "
+        f"{ASSUMED_OUTPUT_TOKENS} tokens or max_tokens.",
+        *(f"Skipped {skip.stage}: {skip.reason}" for skip in planned.skipped),
+    ]
+    summary = (
+        f"Plan: {counted(planned.calls, 'call')} to send and {planned.cached:,} from the cache; "
+        f"cost {_cost(planned)}. Nothing was sent."
+    )
+    table = [Table(("Prompt", "Stage", "Suite", "Calls", "Cached", "Cost"), rows)] if rows else []
+    return [Paragraph(summary), *table, Bullets(notes)]
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +85,12 @@ def common_options(arguments: argparse.Namespace, **more: Any) -> Options:
     )
 
 
-def finish(setup: Setup, arguments: argparse.Namespace) -> int:
+def finish(evaluation: Run, arguments: argparse.Namespace) -> int:
     """Evaluate and show the report, or with --plan the estimate. Gives the exit status."""
     if arguments.plan:
-        from registry.cli.planning import show_estimate
-
-        return show_estimate(setup, arguments)
+        return show_estimate(evaluation, arguments)
     with shown_progress() as progress:
-        report = evaluate(setup, options.warn, progress)
+        report = evaluate(evaluation, options.warn, progress)
     return show(report, arguments)
 
 

@@ -5,12 +5,12 @@ import sys
 from dataclasses import asdict
 
 from registry.api.results import Result
-from registry.api.running import Session
+from registry.api.running import answer_case
+from registry.catalog.chains import ChainFolder, inputs_of
 from registry.catalog.lookup import catalog_at, select
-from registry.catalog.pipelines import Pipeline, inputs_of
 from registry.cli import browsing, inputs, options
+from registry.engine.run import Options, Run
 from registry.escaping import for_terminal
-from registry.stages.contract import Options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,13 +24,15 @@ def run(arguments: argparse.Namespace) -> int:
     location = options.location(arguments)
     catalog = catalog_at(location, arguments.ref)
     subject, version = select(catalog, arguments.id)
-    known = subject.inputs if isinstance(subject, Pipeline) else inputs_of(subject.version(version))
+    known = (
+        subject.inputs if isinstance(subject, ChainFolder) else inputs_of(subject.version(version))
+    )
     case = inputs.chosen_case(arguments, subject, known)
     chosen = Options(
         "run", model=arguments.model, no_cache=arguments.no_cache, allow_code=arguments.allow_code
     )
-    session = Session(location, catalog, chosen, options.warn)
-    result, fault, from_cache = asyncio.run(session.run(subject, version, case))
+    answering = answer_case(Run.of(location, chosen, catalog), subject, version, case, options.warn)
+    result, fault, from_cache = asyncio.run(answering)
     if arguments.format == "json":
         browsing.write_json({"format": 1, **asdict(result), "fault": fault}, arguments)
     else:

@@ -53,7 +53,7 @@ def _rendered(result: Result, arguments: argparse.Namespace, config: str) -> str
         color = not arguments.output and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         return terminal.render(result, color=color)
     from registry.report.rendering import render
-    from registry.report.shape.run import Report
+    from registry.report.shape import Report
 
     report = {
         "command": "scan",

@@ -2,7 +2,7 @@ import argparse
 import json
 from pathlib import Path
 
-from registry.authoring.editors import NAMES, schema_of
+from registry.authoring.editor_schemas import NAMES, schema_of
 from registry.cli import options
 from registry.errors import RegistryError
 

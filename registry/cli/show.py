@@ -2,8 +2,8 @@ import argparse
 from collections import Counter
 from collections.abc import Iterator
 
+from registry.catalog.chains import ChainFolder
 from registry.catalog.lookup import catalog_at, select
-from registry.catalog.pipelines import Pipeline
 from registry.catalog.summaries import Summary, chain_details, prompt_details
 from registry.cli import browsing, options
 from registry.report.blocks import Block, Heading, Paragraph, Span, Table, Verbatim
@@ -16,10 +16,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     subject, version = select(catalog_at(options.location(arguments), arguments.ref), arguments.id)
-    is_chain = isinstance(subject, Pipeline)
+    is_chain = isinstance(subject, ChainFolder)
     shown = (
         chain_details(subject)
-        if isinstance(subject, Pipeline)
+        if isinstance(subject, ChainFolder)
         else prompt_details(subject, version)
     )
     if arguments.format == "json":

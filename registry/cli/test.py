@@ -1,7 +1,7 @@
 import argparse
 
 from registry.cli import options, reporting
-from registry.diff.setups import one_side
+from registry.engine.sides import one_side
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,13 +1,13 @@
 import argparse
 
 from registry.catalog.catalog import Catalog
-from registry.catalog.doubts import doubts
-from registry.catalog.pipelines import find_pipeline, pipeline_ids
+from registry.catalog.chains import chain_ids, find_chain
+from registry.catalog.validation import assertion_warnings
 from registry.cli import options
-from registry.diff.validation import validate_catalog
+from registry.engine.pipeline import validate_catalog
 from registry.errors import RegistryError
 from registry.settings import load_settings
-from registry.tree.index import IndexTree
+from registry.tree.plumbing import IndexTree
 from registry.wording import counted
 
 
@@ -29,9 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not catalog.ids:
         options.warn(f"there are no prompts under {' or '.join(catalog.settings.roots)}/")
     prompts = [catalog.prompt(id) for id in catalog.ids]
-    chains = [chain for id in pipeline_ids(catalog) if (chain := find_pipeline(catalog, id))]
+    chains = [chain for id in chain_ids(catalog) if (chain := find_chain(catalog, id))]
     for prompt in prompts:
-        for doubt in doubts(prompt):
+        for doubt in assertion_warnings(prompt):
             options.warn(str(doubt))
     cases = sum(len(prompt.cases) for prompt in prompts) + sum(len(c.cases) for c in chains)
     also = f", {counted(len(chains), 'chain')}" if chains else ""

@@ -1,21 +1,30 @@
 """Putting a report in the job's summary and in the pull request's one comment."""
 
+import hashlib
+import re
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial
 from itertools import count
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from registry.errors import RegistryError
 from registry.forges.environment import Flags, Variables, destination, detect, pushed_commit
-from registry.forges.forge import Comment, Destination, PullRequest
-from registry.forges.http import ForgeError
-from registry.forges.marker import Marker, is_commit
+from registry.forges.forge import Comment, Destination, ForgeError, PullRequest
 from registry.forges.summary import append_summary
 from registry.redaction import Redactor
 from registry.report.markdown import COMMENT_LIMIT, render_comment
-from registry.report.shape.run import Report
+from registry.report.shape import Report
+from registry.tree.plumbing import git
 
+_COMMIT = r"[0-9a-f]{40,64}"
+# At the very end only: a model's answer, quoted above, may hold a marker too.
+_LINE = re.compile(
+    rf"\n<!-- registry:(?P<key>[0-9a-f]+) format=\d+ commit=(?P<commit>{_COMMIT}|none) "
+    r"started=(?P<started>\d{1,20})[^\n>]* -->\s*\Z"
+)
 _ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 60
 _NAMELESS = (
@@ -24,23 +33,80 @@ _NAMELESS = (
 )
 
 
-class Outcome(NamedTuple):
+class Marker(NamedTuple):
+    key: str  # one for each settings file and command
+    commit: str | None
+    started: int  # microseconds since 1970
+
+    @classmethod
+    def of(cls, report: Report, commit: str | None) -> Self:
+        key = hashlib.sha256(ascii((report.command, report.config)).encode()).hexdigest()[:16]
+        return cls(key, commit if is_commit(commit) else None, _microseconds(report.started))
+
+    @classmethod
+    def read(cls, body: str) -> Self | None:
+        if not (found := _LINE.search(body[-400:])):
+            return None
+        commit = None if found["commit"] == "none" else found["commit"]
+        return cls(found["key"], commit, int(found["started"]))
+
+    def __str__(self) -> str:
+        run = f"commit={self.commit or 'none'} started={self.started}"
+        return f"<!-- registry:{self.key} format=1 {run} -->"
+
+    def is_older_than(self, other: "Marker", head: str | None) -> bool:
+        """Commits decide before clocks do, because an old job can be run again later."""
+        if self.commit and other.commit and self.commit != other.commit:
+            if head in (self.commit, other.commit):
+                return head == other.commit
+            if _is_ancestor(self.commit, other.commit):
+                return True
+            if _is_ancestor(other.commit, self.commit):
+                return False
+        return self.started < other.started
+
+
+def is_commit(text: str | None) -> bool:
+    return re.fullmatch(_COMMIT, text or "") is not None
+
+
+def _microseconds(started: str | None) -> int:
+    """Never in the future, or one report could hold the comment against all later ones."""
+    now = datetime.now(UTC)
+    try:
+        moment = datetime.fromisoformat(started or "")
+    except ValueError:
+        moment = now
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return max(0, round(min(moment, now).timestamp() * 1_000_000))
+
+
+def _is_ancestor(older: str, newer: str) -> bool:
+    """False too where there is no clone, or it lacks either commit."""
+    try:
+        git(Path.cwd(), "merge-base", "--is-ancestor", older, newer)
+    except RegistryError:
+        return False
+    return True
+
+
+class PostResult(NamedTuple):
     message: str
     is_warning: bool = False
 
 
-def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: bool) -> Outcome:
+def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: bool) -> PostResult:
     """With `if_changed`, a report with nothing in it only replaces an earlier comment."""
     to = destination(flags, variables)
     report = _without(report, to.token)
     kept = _summarise(_markdown(report, to, COMMENT_LIMIT), variables)
     if to.number is None:
-        return Outcome(f"This run is not for a pull request, so there is no comment.{kept}")
+        return PostResult(f"This run is not for a pull request, so there is no comment.{kept}")
     if to.token is None:
         message = f"No comment was posted: {to.forge.token_variables[0]} is not set."
         if detect(variables) is None:
             raise RegistryError(f"{message} Set it to a token that may comment.")
-        return Outcome(message + kept, is_warning=True)
+        return PostResult(message + kept, is_warning=True)
 
     marker = Marker.of(report, pushed_commit(report.head.commit, variables))
     worth_a_visit = to.run_url and report.verdict != "pass"
@@ -53,28 +119,28 @@ def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: b
     except ForgeError as error:
         if error.forbidden:
             advice = f"{to.forge.permission}. A fork's run can never comment."
-            return Outcome(f"No comment was posted. {error} {advice}{kept}", is_warning=True)
+            return PostResult(f"No comment was posted. {error} {advice}{kept}", is_warning=True)
         raise RegistryError(f"No comment was posted. {error}{_advice(error, to)}{kept}") from error
     return done._replace(message=done.message + kept)
 
 
-def _put(pull: PullRequest, marker: Marker, body: str, *, create: bool) -> Outcome:
+def _put(pull: PullRequest, marker: Marker, body: str, *, create: bool) -> PostResult:
     ours = _ours(pull, marker.key)
     if not ours:
         if not create:
-            return Outcome("No prompt changed, so there is no comment.")
+            return PostResult("No prompt changed, so there is no comment.")
         posted = pull.create(body)
         if posted and posted.author and not posted.by_bot and not _knows_itself(pull):
-            return Outcome(_NAMELESS, is_warning=True)
-        return Outcome("Posted the comment.")
+            return PostResult(_NAMELESS, is_warning=True)
+        return PostResult("Posted the comment.")
     head = pull.head()
     if any(marker.is_older_than(earlier, head) for _, earlier in ours):
-        return Outcome("The comment shows a newer run, and was left as it is.")
+        return PostResult("The comment shows a newer run, and was left as it is.")
     # There are several only if first runs raced. None may go on showing an old verdict.
     for comment, _ in ours:
         if comment.body.strip() != body:
             pull.update(comment, body)
-    return Outcome("Updated the comment.")
+    return PostResult("Updated the comment.")
 
 
 def _knows_itself(pull: PullRequest) -> bool:
@@ -99,7 +165,7 @@ def _ours(pull: PullRequest, key: str) -> list[tuple[Comment, Marker]]:
     return [(comment, marker) for comment, marker in marked if comment.author == author]
 
 
-def _retried(put: Callable[[], Outcome]) -> Outcome:
+def _retried(put: Callable[[], PostResult]) -> PostResult:
     """From the search on, so that a POST whose answer was lost is found rather than repeated."""
     attempts = count(1)
     while True:

@@ -1,12 +1,37 @@
-"""Hard limits on the calls and the cost of one run."""
+"""What tokens cost, and the hard limits on the calls and the cost of one run."""
 
 import asyncio
 import math
 
+from registry.models import providers
+from registry.models.providers import COMPATIBLE, LOCAL, route_of
 from registry.models.types import Reply, RunStopped, Spending
+from registry.settings import ModelSettings, Price
 
 _ROUNDING = 1e-12
 _RESUME = "Raise it under [gate] in registry.toml; cached answers cost nothing on the next run."
+
+
+def price_of(settings: ModelSettings) -> Price | None:
+    """The configured price, else the list price that litellm knows. None is unknown, not free."""
+    if settings.price is not None:
+        return settings.price
+    route = route_of(settings)
+    if route.provider == LOCAL:
+        return Price(0.0, 0.0)
+    if route.provider == COMPATIBLE:
+        return None  # a server's own names say nothing of what it charges
+    return providers.price(route.provider, route.model)
+
+
+def cost_of(
+    price: Price | None, input_tokens: int | None, output_tokens: int | None
+) -> float | None:
+    if price is not None and not any(price):
+        return 0.0
+    if price is None or input_tokens is None or output_tokens is None:
+        return None
+    return (input_tokens * price.input + output_tokens * price.output) / 1e6
 
 
 class Budget:

@@ -3,21 +3,88 @@
 import asyncio
 import contextlib
 import logging
+import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError as TaskCancelled
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import distributed
 
-from registry.models import faults, worker
-from registry.models.faults import Fault, Kind
-from registry.models.providers import route_of
+from registry.errors import RegistryError
+from registry.models import faults
+from registry.models.faults import Fault, Kind, masked
+from registry.models.providers import configured_keys, route_of
+from registry.models.transport import Transport, check_installed, open_transport
 from registry.models.types import Reply, Request
+from registry.redaction import Redactor
 from registry.settings import ModelSettings
 
+_transports: dict[str, Transport] = {}
+_warnings: list[str] = []
+_starting = threading.Lock()
 _CONNECT_SECONDS = 10
 _ALLOWANCE_SECONDS = 30.0  # for a worker's imports, and for the scheduler to miss a dead one
+
+
+@dataclass(frozen=True)
+class Order:
+    task: str
+    line: str  # orders from one run to one model share connections
+    settings: ModelSettings
+    request: Request
+
+
+def carry_out(order: Order) -> tuple[Reply | Fault, list[str]]:
+    # Dask repeats a dead worker's tasks unasked. A repeat must go back through the budget.
+    client = distributed.get_client()
+    if client.get_metadata(order.task, default=False):
+        return lost(), []
+    client.set_metadata(order.task, True)
+    distributed.secede()  # waiting takes no CPU, so it need not take one of the worker's threads
+    return asyncio.run_coroutine_threadsafe(_attempt(order), _loop()).result()
+
+
+def release(line: str) -> None:
+    if transport := _transports.pop(line, None):
+        asyncio.run_coroutine_threadsafe(transport.close(), _loop())
+
+
+def lost() -> Fault:
+    return Fault(Kind.TRANSIENT, "a Dask worker died during the call", "See the cluster's logs.")
+
+
+async def _attempt(order: Order) -> tuple[Reply | Fault, list[str]]:
+    redactor = Redactor(configured_keys([order.settings]))  # the run never learns these keys
+    outcome: Reply | Fault
+    try:
+        if order.line not in _transports:
+            check_installed(order.settings)
+            _transports[order.line] = open_transport(order.settings, _warnings.append)
+        outcome = masked(await _transports[order.line].send(order.request), redactor)
+    except RegistryError as error:
+        outcome = Fault(Kind.FATAL, "a Dask worker cannot call it", str(error), sent=False)
+    except Fault as fault:
+        said, sent = redactor.text(fault.said), fault.sent and order.line in _transports
+        cause = f"on a Dask worker, {fault.cause}"
+        outcome = Fault(fault.kind, cause, fault.fix, said, fault.wait, sent)
+    warnings, _warnings[:] = list(_warnings), []
+    return outcome, warnings
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _start_loop()
+
+
+@cache
+def _start_loop() -> asyncio.AbstractEventLoop:
+    """Not the worker's own: importing litellm there would stop its heartbeat."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 class ClusterTransport:
@@ -38,12 +105,12 @@ class ClusterTransport:
         key = f"registry-call-{uuid.uuid4().hex}"
         try:
             async with asyncio.timeout(self._deadline):
-                order = worker.Order(key, self._line, self._settings, request)
-                outcome, warnings = await self._client.submit(worker.carry_out, order, key=key)
+                order = Order(key, self._line, self._settings, request)
+                outcome, warnings = await self._client.submit(carry_out, order, key=key)
         except TimeoutError as error:
             raise faults.stalled(self._settings) from error
         except distributed.KilledWorker as error:
-            raise worker.lost() from error
+            raise lost() from error
         except (Exception, TaskCancelled) as error:  # whatever a worker raised comes back as it is
             fix = "Check that the cluster is up, with this release of registry on every machine."
             raise Fault(Kind.FATAL, "the Dask cluster failed", fix, repr(error)) from error
@@ -60,7 +127,7 @@ class ClusterTransport:
             return
         with contextlib.suppress(Exception):  # the cluster may be gone, and no answer depends on it
             if self._client.status == "running":
-                releasing = self._client.run(worker.release, self._line, on_error="ignore")
+                releasing = self._client.run(release, self._line, on_error="ignore")
                 await asyncio.wait_for(releasing, 2)
         await self._client.close()
 

@@ -5,11 +5,9 @@ import json
 from yarl import URL
 
 from registry import __version__
-from registry.models.completions import malformed, read_completion
-from registry.models.connections import Connections
-from registry.models.credentials import key_of
+from registry.models.connections import Connections, malformed, read_completion
 from registry.models.faults import Fault, Kind, from_status
-from registry.models.providers import Route
+from registry.models.providers import Route, key_of
 from registry.models.types import Reply, Request
 from registry.settings import ModelSettings
 

@@ -4,17 +4,36 @@ import math
 import re
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from enum import Enum, auto
 
-from registry.models.credentials import key_variables
+from registry.checks.answer import ToolCall
+from registry.models.providers import key_variables
+from registry.models.types import Reply
+from registry.redaction import Redactor
 from registry.settings import ModelSettings
+from registry.wording import shortened
 
+_QUOTED_CHARACTERS = 300
 _FILTER = r"content_filter|content_policy_violation|ResponsibleAIPolicyViolation"
 _TOO_LONG = r"context[ _](length|window|size|limit)|too (long|large)|too many (input )?tokens"
 _KEY = r"api.?key.(not valid|invalid|expired)|(invalid|incorrect).api.?key"
 _DENIED = r"key|token|credential|authenticat|authori[sz]|permission|have access|access ?denied"
 _NO_CREDIT = r"insufficient_quota|credit balance|billing_hard_limit"
 _NO_MODEL = r"model_not_found|(invalid|unknown|no such) model|model identifier is invalid"
+
+
+def masked(reply: Reply, redactor: Redactor) -> Reply:
+    text = redactor.text(reply.text)
+    if text == reply.text and not reply.tool_calls:
+        return reply
+    calls = tuple(ToolCall(*redactor.data(call)) for call in reply.tool_calls)
+    return replace(reply, text=text, tool_calls=calls)
+
+
+def excerpt(said: str, redactor: Redactor) -> str:
+    """One short line. It is masked before it is cut, or the first half of a key would get out."""
+    return shortened(" ".join(redactor.text(said).split()).rstrip("."), _QUOTED_CHARACTERS)
 
 
 class Kind(Enum):

@@ -9,15 +9,11 @@ from typing import Self
 
 from registry.errors import RegistryError
 from registry.hashing import digest
-from registry.models.budget import Budget
-from registry.models.cache import Cache
-from registry.models.caller import Caller
-from registry.models.credentials import configured_keys
-from registry.models.keys import as_sent, cache_key, model_identity
-from registry.models.masking import masked
-from registry.models.pacing import Endpoint
-from registry.models.prices import cost_of, price_of
-from registry.models.providers import UNKNOWN, route_of
+from registry.models.budget import Budget, cost_of, price_of
+from registry.models.cache import Cache, as_sent, cache_key, model_identity
+from registry.models.caller import Caller, Endpoint
+from registry.models.faults import masked
+from registry.models.providers import UNKNOWN, configured_keys, route_of
 from registry.models.transport import Transport, check_installed, open_transport
 from registry.models.types import Draw, Model, Reply, Request
 from registry.redaction import Redactor
@@ -115,7 +111,12 @@ class ModelPool:
 
     def _transport(self, line: str, settings: ModelSettings) -> Transport:
         if line not in self._transports:
-            self._transports[line] = open_transport(settings, self._warn, self._scheduler)
+            if self._scheduler:
+                from registry.models.cluster import ClusterTransport
+
+                self._transports[line] = ClusterTransport(self._scheduler, settings, self._warn)
+            else:
+                self._transports[line] = open_transport(settings, self._warn)
         return self._transports[line]
 
     async def _ask(self, model: "_PooledModel", request: Request, draw: Draw) -> Reply:

@@ -1,22 +1,94 @@
-"""Where a model's name leads, worked out without importing any provider's library."""
+"""Where a model's name leads and which variables hold its key, with no provider's library."""
 
+import json
 import os
 import re
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from registry.models import catalogue
-from registry.settings import ModelSettings
+from registry.settings import ModelSettings, Price
 
+_TABLE = "model_prices_and_context_window_backup.json"
+# The table files some models under a family, where a call names the service.
+_SERVICES = {"bedrock_converse": "bedrock", "vertex_ai-language-models": "vertex_ai"}
 COMPATIBLE = "openai-compatible"
 LOCAL = "local"
 UNKNOWN = "unknown"
-
 _OPENAI = "https://api.openai.com/v1"
 _BARE_NAMES = {"openai": r"(ft:)?(gpt-|chatgpt-|o\d)[^/]*", "anthropic": r"claude-[^/]*"}
-
 # A pull request chooses the name, so it must not choose where a key goes. Some providers take a
 # URL for a name, and the region in an ARN becomes part of a host's name.
 _NAMES_A_HOST = r"://|\barn:(?![\w-]+:[\w-]+:[a-z0-9-]*:)"
+# Providers that cannot be called without one of these. The first is the one to suggest.
+_REQUIRED = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "cerebras": ("CEREBRAS_API_KEY",),
+    "cohere": ("COHERE_API_KEY", "CO_API_KEY"),
+    "cohere_chat": ("COHERE_API_KEY", "CO_API_KEY"),
+    "deepseek": ("DEEPSEEK_API_KEY",),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "groq": ("GROQ_API_KEY",),
+    "mistral": ("MISTRAL_API_KEY",),
+    "openai": ("OPENAI_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
+    "xai": ("XAI_API_KEY",),
+}
+# Providers that also take a profile, a role or a login, so an empty environment proves nothing.
+_OPTIONAL = {
+    "azure": ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_AD_TOKEN", "AZURE_CLIENT_SECRET"),
+    "bedrock": (
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+    ),
+    "huggingface": ("HF_TOKEN", "HUGGINGFACE_API_KEY"),
+    "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY", "TOGETHER_AI_API_KEY"),
+}
+
+
+class _Entry(NamedTuple):
+    provider: str
+    price: Price | None
+
+
+def _listed_provider(name: str) -> str | None:
+    """The service of a name that has no prefix."""
+    entry = _entries().get(name)
+    return entry.provider if entry else None
+
+
+def price(service: str, model: str) -> Price | None:
+    if entry := _entries().get(f"{service}/{model}"):
+        return entry.price
+    # A prefix such as "converse/" or "responses/" picks an API, and leaves the price as it is.
+    entry = _entries().get(model.rpartition("/")[2])
+    return entry.price if entry and entry.provider == service else None
+
+
+@cache
+def _entries() -> dict[str, _Entry]:
+    spec = find_spec("litellm")
+    if spec is None or spec.origin is None:
+        return {}
+    try:
+        table = json.loads(Path(spec.origin).with_name(_TABLE).read_bytes(), object_hook=_entry)
+    except (OSError, ValueError):
+        return {}
+    return {name: entry for name, entry in table.items() if isinstance(entry, _Entry)}
+
+
+def _entry(fields: dict[str, Any]) -> _Entry | dict[str, Any]:
+    """Shrink each model as it is parsed; whole, the table takes tens of megabytes."""
+    service = fields.get("litellm_provider")
+    if not isinstance(service, str):
+        return fields
+    rates = [fields.get(f"{side}_cost_per_token") for side in Price._fields]
+    known = [round(rate * 1e6, 9) for rate in rates if isinstance(rate, int | float)]
+    return _Entry(_SERVICES.get(service, service), Price(*known) if len(known) == 2 else None)
 
 
 class Route(NamedTuple):
@@ -54,7 +126,7 @@ def _split(name: str) -> tuple[str, str]:
     for provider, pattern in _BARE_NAMES.items():
         if re.fullmatch(pattern, name):
             return provider, name
-    return catalogue.provider(name) or UNKNOWN, name
+    return _listed_provider(name) or UNKNOWN, name
 
 
 def _address(provider: str, settings: ModelSettings) -> str:
@@ -64,3 +136,37 @@ def _address(provider: str, settings: ModelSettings) -> str:
     if provider == "bedrock":
         variables.append("AWS_BEDROCK_RUNTIME_ENDPOINT")
     return str(stated or next(filter(None, map(os.environ.get, variables)), "")).rstrip("/")
+
+
+def key_variables(settings: ModelSettings) -> tuple[str, ...]:
+    provider = route_of(settings).provider
+    if provider == LOCAL:
+        return ()
+    if settings.api_key_env:
+        return (settings.api_key_env,)
+    if provider == COMPATIBLE:
+        return ()  # a key meant for one service must not reach another by default
+    return _REQUIRED.get(provider) or _OPTIONAL.get(provider) or (f"{provider.upper()}_API_KEY",)
+
+
+def key_of(settings: ModelSettings) -> str | None:
+    return next(iter(configured_keys([settings])), None)
+
+
+def missing_key(settings: ModelSettings) -> str | None:
+    """A sentence if the model's key is plainly absent. CI gives forks an empty one."""
+    variables = key_variables(settings)
+    required = settings.api_key_env or route_of(settings).provider in _REQUIRED
+    if not variables or not required or key_of(settings):
+        return None
+    return (
+        f"The model '{settings.name}' needs a key, and {variables[0]} is not set. "
+        "Set it in the environment (in CI, from a secret)."
+    )
+
+
+def configured_keys(models: Iterable[ModelSettings]) -> list[str]:
+    """The values to mask."""
+    values = (os.environ.get(name, "") for model in models for name in key_variables(model))
+    # A key pasted into a secret store often ends in a line break, which no header can hold.
+    return list(dict.fromkeys(filter(None, map(str.strip, values))))

@@ -19,11 +19,9 @@ from yarl import URL
 
 from registry import limits
 from registry.models import faults
-from registry.models.completions import malformed, oversized, read_completion
-from registry.models.connections import Connections
-from registry.models.credentials import key_of
+from registry.models.connections import Connections, malformed, oversized, read_completion
 from registry.models.faults import Fault, Kind
-from registry.models.providers import Route
+from registry.models.providers import Route, key_of
 from registry.models.types import Reply, Request
 from registry.settings import ModelSettings
 

@@ -5,9 +5,8 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from registry.errors import MissingExtra
-from registry.models.credentials import key_of, key_variables, missing_key
 from registry.models.faults import Fault, Kind
-from registry.models.providers import route_of
+from registry.models.providers import key_of, key_variables, missing_key, route_of
 from registry.models.types import Reply, Request
 from registry.settings import ModelSettings
 
@@ -34,14 +33,8 @@ def check_installed(settings: ModelSettings, scheduler: str | None = None) -> No
         raise MissingExtra(extra, f"The model '{settings.name}'")
 
 
-def open_transport(
-    settings: ModelSettings, warn: Callable[[str], None], scheduler: str | None = None
-) -> Transport:
+def open_transport(settings: ModelSettings, warn: Callable[[str], None]) -> Transport:
     """Each transport is slow to import, so none is until a request has to be sent."""
-    if scheduler:
-        from registry.models.cluster import ClusterTransport
-
-        return ClusterTransport(scheduler, settings, warn)
     _check_key(settings)
     route = route_of(settings)
     if route.transport == "local":

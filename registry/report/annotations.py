@@ -1,14 +1,83 @@
-"""Workflow commands that put causes and findings on their lines in a pull request's diff."""
+"""Causes and findings on their lines: as pull-request annotations, and as SARIF 2.1.0."""
 
-from registry.escaping import for_terminal
-from registry.report.located import remarks
-from registry.report.shape.run import Report
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
+from registry import __version__
+from registry.escaping import for_terminal, visible
+from registry.report.sections import cases, cause, findings
+from registry.report.sections.wording import fractions
+from registry.report.shape import Report, Severity
+from registry.report.stored import inert_json
+
+# Rules of the pipeline. The scanner's are described by their findings.
+RULES = {
+    "regression": "A case that passed on base fails on head",
+    "failed-case": "A case fails",
+    "suite-regression": "A suite as a whole passes less often on head",
+}
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _MOST = 50  # GitHub keeps no more for one job
 _MESSAGE_CHARACTERS = 4000
 _DATA = str.maketrans({"%": "%25", "\n": "%0A"})
 _PROPERTY = {**_DATA, **str.maketrans({":": "%3A", ",": "%2C"})}
+_MOST_RESULTS = 25_000  # GitHub refuses a run with more
+
+
+class Remark(NamedTuple):
+    rule: str
+    severity: Severity
+    path: str
+    line: int | None
+    message: str
+    subject: str  # what it is about, which stays the same when lines move
+    column: int | None = None
+
+
+def remarks(report: Report) -> list[Remark]:
+    """Causes first: a forge shows only the first few annotations."""
+    return [*_cases(report), *_suites(report), *_findings(report)]
+
+
+def _cases(report: Report) -> Iterator[Remark]:
+    for entry in cases.grouped(report)["broken"]:
+        case = entry.case
+        rule = "regression" if case.status == "regressed" else "failed-case"
+        severity: Severity = "error" if case.blocks else "warning"
+        message = cases.sentence(entry)
+        places = [(case.path or entry.prompt.path or report.config, case.line)]
+        if case.cause:
+            message += f"\nThis edit caused it. {cause.evidence(case.cause)}"
+            if case.cause.removed:
+                message += f"\nThe text was: {case.cause.removed.strip()}"
+            places = [(case.cause.path, case.cause.line)]
+        elif case.search and case.search.outcome == "several" and case.search.edits:
+            message += f"\nThis is one of several edits that caused it. {case.search.note}"
+            places = [(edit.path, edit.line) for edit in case.search.edits]
+        for path, line in places:
+            yield Remark(rule, severity, path, line, message, f"{entry.prompt.id} {entry.name}")
+
+
+def _suites(report: Report) -> Iterator[Remark]:
+    for prompt in report.prompts:
+        for suite in (suite for suite in prompt.suites if suite.dropped):
+            subject = f"{suite.name} in {prompt.id}"
+            message = f"The suite {subject} passes less often: {fractions(suite.base, suite.head)}."
+            severity: Severity = "error" if suite.verdict == "block" else "warning"
+            path = prompt.path or report.config
+            yield Remark("suite-regression", severity, path, None, message, subject)
+
+
+def _findings(report: Report) -> Iterator[Remark]:
+    for found in findings.worst_first(report.findings):
+        message, subject = findings.advice(found), found.excerpt or found.message
+        yield Remark(
+            found.rule, found.severity, found.path, found.line, message, subject, found.column
+        )
 
 
 def to_annotations(report: Report) -> str:
@@ -23,3 +92,70 @@ def to_annotations(report: Report) -> str:
         message = for_terminal(remark.message[:_MESSAGE_CHARACTERS]).translate(_DATA)
         lines.append(f"::{_COMMANDS[remark.severity]} {stated}::{message}\n")
     return "".join(lines)
+
+
+def to_sarif(report: Report) -> str:
+    found = remarks(report)
+    notices = [_notice("note", f"{s.stage} did not run: {s.reason}") for s in report.skipped]
+    failures = [reason.text for reason in report.reasons if reason.verdict == "error"]
+    if report.verdict == "error" and not failures:
+        failures = [report.headline or "The run ended with an error."]
+    notices += [_notice("error", text) for text in failures]
+    if len(found) > _MOST_RESULTS:
+        notices.append(_notice("warning", f"{len(found) - _MOST_RESULTS} results are left out."))
+        found = sorted(found, key=lambda remark: remark.severity != "error")[:_MOST_RESULTS]
+    rules = {name: index for index, name in enumerate(dict.fromkeys(r.rule for r in found))}
+    seen: Counter[str] = Counter()
+    run = {
+        "tool": {
+            "driver": {
+                "name": "registry",
+                "version": report.tool_version or __version__,
+                "rules": [_rule(name) for name in rules],
+            }
+        },
+        "invocations": [
+            {"executionSuccessful": not failures, "toolExecutionNotifications": notices}
+        ],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(remark, rules[remark.rule], seen) for remark in found],
+        "properties": {"verdict": report.verdict},
+    }
+    log = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [run],
+    }
+    return inert_json(json.dumps(log, indent=2, ensure_ascii=False))
+
+
+def _rule(name: str) -> dict[str, Any]:
+    description = RULES.get(name) or name.replace("-", " ").capitalize()
+    return {"id": name, "shortDescription": {"text": description}}
+
+
+def _result(remark: Remark, rule_index: int, seen: Counter[str]) -> dict[str, Any]:
+    identity = hashlib.sha256(ascii((remark.rule, remark.path, remark.subject)).encode())
+    fingerprint = identity.hexdigest()[:32]
+    seen[fingerprint] += 1
+    region = {"startLine": max(remark.line or 1, 1)}
+    if remark.column and remark.column > 0:
+        region["startColumn"] = remark.column
+    artifact = {"uri": quote(remark.path, errors="replace"), "uriBaseId": "%SRCROOT%"}
+    return {
+        "ruleId": remark.rule,
+        "ruleIndex": rule_index,
+        "level": remark.severity,
+        "message": _message(remark.message),
+        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
+        "partialFingerprints": {"registry/v1": f"{fingerprint}:{seen[fingerprint]}"},
+    }
+
+
+def _notice(level: str, text: str) -> dict[str, Any]:
+    return {"level": level, "message": _message(text)}
+
+
+def _message(text: str) -> dict[str, str]:
+    # Even in plain text, SARIF reads [text](target) as a link.
+    return {"text": visible(text[:_MESSAGE_CHARACTERS]).replace("](", "] (")}

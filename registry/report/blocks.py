@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from registry.report.shape.common import Verdict
+from registry.report.shape import Verdict
 
 
 @dataclass(frozen=True)

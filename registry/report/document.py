@@ -3,10 +3,10 @@
 from registry.report.blocks import Block, Folded, Heading, Paragraph
 from registry.report.sections import cases, details, findings, summary, verdict
 from registry.report.sections.cases import Entry, Group
-from registry.report.sections.room import Room, left_out
-from registry.report.shape.run import PromptReport, Report
+from registry.report.sections.wording import DisplayLimits, left_out
+from registry.report.shape import PromptReport, Report
 
-_TERMINAL = Room(cases=20, rows=100, characters=2000, prompts=50)
+_TERMINAL = DisplayLimits(cases=20, rows=100, characters=2000, prompts=50)
 _CHANGED_ANSWERS = 3
 # A report longer than this scrolls its first line away, so the verdict is said again.
 _BLOCKS_ON_A_SCREEN = 8
@@ -14,7 +14,7 @@ _BLOCKS_ON_A_SCREEN = 8
 Groups = dict[Group, list[Entry]]
 
 
-def comment_blocks(report: Report, room: Room) -> list[Block]:
+def comment_blocks(report: Report, room: DisplayLimits) -> list[Block]:
     """What needs attention is in the open, and the rest is in one fold."""
     groups = cases.grouped(report)
     notes = [finding for finding in report.findings if finding.severity == "note"]
@@ -62,7 +62,7 @@ def terminal_blocks(report: Report) -> list[Block]:
     return [*made, made[0]] if len(made) > _BLOCKS_ON_A_SCREEN else made
 
 
-def least_blocks(report: Report, room: Room) -> list[Block]:
+def least_blocks(report: Report, room: DisplayLimits) -> list[Block]:
     """The verdict and the totals, for when nothing else fits."""
     suites = [suite for prompt in report.prompts for suite in prompt.suites]
     counts = (
@@ -73,7 +73,7 @@ def least_blocks(report: Report, room: Room) -> list[Block]:
     return [verdict.headline(report, room), Paragraph(counts), verdict.run_line(report, room)]
 
 
-def _opening(report: Report, room: Room) -> list[Block]:
+def _opening(report: Report, room: DisplayLimits) -> list[Block]:
     return [
         verdict.headline(report, room),
         *verdict.other_reasons(report, room),
@@ -81,7 +81,7 @@ def _opening(report: Report, room: Room) -> list[Block]:
     ]
 
 
-def _trouble(report: Report, groups: Groups, room: Room) -> list[Block]:
+def _trouble(report: Report, groups: Groups, room: DisplayLimits) -> list[Block]:
     noun = "broken case" if report.command == "diff" else "failed case"
     made = [*cases.in_full(groups["broken"], room, noun), *cases.dropped_suites(report, room)]
     for prompt in [prompt for prompt in report.prompts if _shrank(report, prompt)][: room.cases]:
@@ -101,14 +101,14 @@ def _suspects_matter(report: Report, groups: Groups) -> bool:
     return report.verdict != "pass" and not groups["broken"]
 
 
-def _other_cases(report: Report, groups: Groups, room: Room) -> list[Block]:
+def _other_cases(report: Report, groups: Groups, room: DisplayLimits) -> list[Block]:
     suspects = [] if _suspects_matter(report, groups) else groups["unconfirmed"]
     placed = [entry for entry in groups["other"] if entry.case.status != "not_applicable"]
     listed = cases.listed([*suspects, *placed], room, "case")
     return [Heading("Other cases"), *listed] if listed else []
 
 
-def _changed_answers(groups: Groups, room: Room) -> list[Block]:
+def _changed_answers(groups: Groups, room: DisplayLimits) -> list[Block]:
     changed = [entry for entry in groups["passing"] if _answers_differ(entry)]
     made: list[Block] = []
     for entry in changed[: min(_CHANGED_ANSWERS, room.cases)]:
@@ -121,7 +121,7 @@ def _answers_differ(entry: Entry) -> bool:
     return base is not None and head is not None and base.answer != head.answer
 
 
-def _prompts(report: Report, room: Room, *, changes: bool = True) -> list[Block]:
+def _prompts(report: Report, room: DisplayLimits, *, changes: bool = True) -> list[Block]:
     made: list[Block] = []
     for prompt in summary.worst_first(report.prompts)[: room.prompts]:
         body = [

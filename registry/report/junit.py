@@ -12,8 +12,7 @@ from registry.escaping import for_terminal
 from registry.report.sections import cases, cause, findings
 from registry.report.sections.cases import Entry
 from registry.report.sections.wording import fractions, versions
-from registry.report.shape.run import PromptReport, Report
-from registry.report.shape.suites import SuiteReport
+from registry.report.shape import PromptReport, Report, SuiteReport
 
 Outcome = Literal["failure", "error", "skipped"]
 _NOT_IN_XML = str.maketrans({"\ufffe": "\\ufffe", "\uffff": "\\uffff"})

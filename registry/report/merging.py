@@ -1,17 +1,21 @@
-"""Joining parts of a report, from stages or from shards, into one verdict."""
+"""Joining parts of a report into one verdict, and masking secrets before it leaves the process."""
 
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from registry.errors import RegistryError
-from registry.report.shape.common import Part, worst
-from registry.report.shape.run import Metrics, PromptReport, Reason, Report, Usage
-from registry.wording import counted, listed
+from registry.redaction import Redactor
+from registry.report.shape import Metrics, Part, PromptReport, Reason, Report, Usage, worst
+from registry.wording import counted, listed, shortened
 
 P = TypeVar("P", bound=Part)
-
 _WORST_FIRST = ("block", "error", "inconclusive", "pass")
 _IN_HEADLINE = 2
+_LONGEST = {"answer": 20_000, "input": 2_000, "details": 2_000, "error": 2_000, "message": 2_000}
+# Names and codes that readers match on. A short secret, such as a PIN, can occur in one by chance.
+_NOT_PROSE = {"commit", "content_hash", "run", "started", "tool_version", "path", "id", "rule"}
 
 
 def merge_prompts(entries: Iterable[PromptReport]) -> list[PromptReport]:
@@ -124,3 +128,33 @@ def _refuse_incomplete(reports: Sequence[Report]) -> None:
     if len(indexes) < count:
         missing = (f"{n}/{count}" for n in range(1, min(count, 1000) + 1) if n not in indexes)
         raise RegistryError(f"Shard {listed(missing)} is missing. A verdict needs all {count}.")
+
+
+_NOT_PROSE |= {"verdict", "status", "side", "severity", "kind", "stage", "outcome", "command"}
+_SHORTEST_SECRET = 3
+
+
+def masked(report: Report, redactor: Redactor, secrets: Collection[str]) -> Report:
+    """Masks in place, and shortens only afterwards, so that no half of a secret is left."""
+    for secret in secrets:
+        redactor.add(secret, shortest=_SHORTEST_SECRET)
+    _clean(report, "", redactor)
+    return report
+
+
+def _clean(value: Any, name: str, redactor: Redactor) -> Any:
+    if isinstance(value, str):
+        # A lone surrogate, from a model or a file name, cannot be written as JSON.
+        text = value if value.isascii() else value.encode(errors="replace").decode()
+        text = text if name in _NOT_PROSE else redactor.text(text)
+        return shortened(text, _LONGEST.get(name, len(text)))
+    if isinstance(value, list):
+        return [_clean(item, name, redactor) for item in value]
+    if isinstance(value, dict):
+        return {key: _clean(item, name, redactor) for key, item in value.items()}
+    if isinstance(value, BaseModel):
+        fields = value.__dict__
+        for key, item in fields.items():
+            if item and not isinstance(item, int | float):
+                fields[key] = _clean(item, key, redactor)
+    return value

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from registry.errors import RegistryError
 from registry.report.blocks import Block
-from registry.report.shape.run import Report
+from registry.report.shape import Report
 from registry.report.stored import dump_report, load_report
 
 __all__ = ["load_report", "render", "render_blocks"]
@@ -23,7 +23,7 @@ def render(report: Report, format: str, *, color: bool = False, width: int | Non
 
         return to_junit(report)
     if format == "sarif":
-        from registry.report.sarif import to_sarif
+        from registry.report.annotations import to_sarif
 
         return to_sarif(report)
     if format == "html":

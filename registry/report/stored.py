@@ -13,8 +13,7 @@ from registry import limits
 from registry.decoding import decode
 from registry.errors import InvalidFiles, Problem, RegistryError, invalid
 from registry.report.merging import merge_shards
-from registry.report.shape.run import Report
-from registry.report.shape.suites import CaseReport
+from registry.report.shape import CaseReport, Report
 from registry.wording import counted
 
 FORMAT = 1

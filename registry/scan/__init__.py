@@ -1,8 +1,8 @@
 """Text to findings: deterministic, offline, and light enough for a commit hook."""
 
 from registry.scan.engine import find_secrets, scan_bytes, scan_text
-from registry.scan.findings import Finding
+from registry.scan.findings import ScanFinding
 from registry.scan.policy import Policy
 from registry.scan.profiles import Profile
 
-__all__ = ["Finding", "Policy", "Profile", "find_secrets", "scan_bytes", "scan_text"]
+__all__ = ["Policy", "Profile", "ScanFinding", "find_secrets", "scan_bytes", "scan_text"]

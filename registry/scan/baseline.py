@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from registry.errors import invalid
-from registry.scan.findings import Finding
+from registry.scan.findings import ScanFinding
 from registry.settings import Settings
 from registry.tree.base import Tree
 
@@ -48,7 +48,7 @@ def dump(entries: Counter[Entry]) -> str:
     return json.dumps({"format": FORMAT, "findings": findings}, indent=2) + "\n"
 
 
-def entry_of(finding: Finding) -> Entry:
+def entry_of(finding: ScanFinding) -> Entry:
     """Holds while lines move. The neighbouring text is hashed too, or a PIN could be guessed."""
     from registry.hashing import digest
 
@@ -59,7 +59,7 @@ def entry_of(finding: Finding) -> Entry:
     )
 
 
-def without_known(findings: Iterable[Finding], known: Counter[Entry]) -> list[Finding]:
+def without_known(findings: Iterable[ScanFinding], known: Counter[Entry]) -> list[ScanFinding]:
     """Each entry excuses one finding, so another copy of a known secret is new."""
     if not known:
         return list(findings)

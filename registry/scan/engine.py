@@ -1,11 +1,13 @@
 """Runs the detectors over one text and turns their hits into findings."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from registry.decoding import decode
 from registry.errors import InvalidFiles, Problem
+from registry.redaction import MASK
 from registry.scan import allowances
 from registry.scan.detectors import (
     assignments,
@@ -20,11 +22,15 @@ from registry.scan.detectors import (
     tokens,
     urls,
 )
-from registry.scan.document import Document
-from registry.scan.findings import Finding, Hit
+from registry.scan.detectors.hidden import spelled_out
+from registry.scan.document import Document, positions
+from registry.scan.findings import Hit, ScanFinding
 from registry.scan.policy import Policy
 from registry.scan.profiles import Profile, profile_of
 
+_CONTEXT, _LONGEST_HIT = 48, 120
+# Searching for repeats costs one pass for each value, so it stops where a file is a list of keys.
+_MOST_REPEATED = 200
 _DEFAULT_POLICY = Policy()
 # The surest first: where two find the same text, the earlier one names it.
 _SECRET_DETECTORS = (tokens, urls, personal, assignments, tables, prose)
@@ -33,16 +39,63 @@ _SURROUNDINGS = 40
 _LONGEST_HIDDEN_TEXT = 300
 
 
+class Masker:
+    def __init__(self, document: Document, secrets: Sequence[Hit]) -> None:
+        self._document = document
+        text = document.text
+        spans = [(hit.start, hit.end) for hit in secrets]
+        self._values = list(dict.fromkeys(text[start:end] for start, end in spans))[:_MOST_REPEATED]
+        for value in self._values:
+            spans += ((start, start + len(value)) for start in positions(text, value))
+        self._starts: list[int] = []
+        self._ends: list[int] = []
+        for start, end in sorted(spans):
+            if self._ends and start <= self._ends[-1]:
+                self._ends[-1] = max(end, self._ends[-1])
+            else:
+                self._starts.append(start)
+                self._ends.append(end)
+
+    def excerpt(self, hit: Hit) -> str:
+        document = self._document
+        last = hit.start + len(document.after(hit.start, min(hit.end - hit.start, _LONGEST_HIT)))
+        if (inside := bisect_right(self._starts, last) - 1) >= 0:
+            last = max(last, self._ends[inside])
+        before, after = document.before(hit.start, _CONTEXT), document.after(last, _CONTEXT)
+        shown = self.between(hit.start - len(before), last + len(after)).strip()
+        shown = "…" * (len(before) == _CONTEXT) + shown + "…" * (len(after) == _CONTEXT)
+        return spelled_out(shown) if hit.rule == "hidden-unicode" else _without_tags(shown)
+
+    def between(self, start: int, end: int) -> str:
+        pieces = []
+        index = bisect_right(self._ends, start)
+        while index < len(self._starts) and self._starts[index] < end:
+            pieces += [self._document.text[start : self._starts[index]], MASK]
+            start = self._ends[index]
+            index += 1
+        return "".join([*pieces, self._document.text[start:end]])
+
+    def message(self, text: str) -> str:
+        """For messages that quote the file, as a template parser's do."""
+        for value in self._values:
+            text = text.replace(value, MASK)
+        return text
+
+
+def _without_tags(text: str) -> str:
+    """Hidden text could spell a secret, or instruct a model that reads the report."""
+    return text if text.isascii() else re.sub("[\U000e0000-\U000e01ef]", "", text)
+
+
 def scan_text(
     text: str, path: str = "", *, policy: Policy = _DEFAULT_POLICY, profile: Profile | None = None
-) -> list[Finding]:
+) -> list[ScanFinding]:
     """Findings in the text's order, with those that it allows in place (see `Finding.allowed`)."""
     document = Document(text, profile or profile_of(path))
     allowed, faulty_allowances = allowances.read(document, policy)
     hits = [*_secret_hits(document), *_other_hits(document, policy), *faulty_allowances]
     if not hits:
         return []
-    from registry.scan.masking import Masker
 
     # A secret whose rule is off is still masked in its neighbours' excerpts.
     masker = Masker(document, [hit for hit in hits if policy.rules[hit.rule].masked])
@@ -58,7 +111,7 @@ def scan_text(
             document.after(hit.end, _SURROUNDINGS),
         )
         findings.append(
-            Finding(
+            ScanFinding(
                 hit.rule,
                 rule.severity,
                 path,
@@ -78,7 +131,7 @@ def scan_text(
 
 def scan_bytes(
     data: bytes, path: str, *, policy: Policy = _DEFAULT_POLICY, profile: Profile | None = None
-) -> list[Finding]:
+) -> list[ScanFinding]:
     """Scan a saved file. One that does not decode is reported, and still searched for secrets."""
     if data.startswith(b"version https://git-lfs") and re.fullmatch(_LFS_POINTER, data):
         problem = Problem(path, None, "git holds only a pointer to it", "Take it out of Git LFS.")
@@ -92,14 +145,14 @@ def scan_bytes(
         return [*unreadable(error.problems[0], policy), *secrets]
 
 
-def unreadable(problem: Problem, policy: Policy) -> list[Finding]:
+def unreadable(problem: Problem, policy: Policy) -> list[ScanFinding]:
     rule = policy.rules["unreadable-file"]
     if rule.severity == "off":
         return []
     message = f"Not scanned in full: {problem.cause}"
     place = problem.path, problem.line, None
     fix = problem.fix or rule.fix
-    return [Finding("unreadable-file", rule.severity, *place, message, "", fix, problem.cause)]
+    return [ScanFinding("unreadable-file", rule.severity, *place, message, "", fix, problem.cause)]
 
 
 def find_secrets(text: str) -> list[str]:

@@ -12,7 +12,7 @@ class Hit(NamedTuple):
     message: str
 
 
-class Finding(NamedTuple):
+class ScanFinding(NamedTuple):
     rule: str
     severity: str
     path: str

@@ -9,7 +9,7 @@ from registry import tomlfile
 from registry.errors import InvalidFiles, invalid
 from registry.globs import matches_any
 from registry.scan.engine import scan_bytes, unreadable
-from registry.scan.findings import Finding
+from registry.scan.findings import ScanFinding
 from registry.scan.policy import Policy
 from registry.scan.profiles import Profile, profile_of
 from registry.settings import Settings
@@ -83,7 +83,7 @@ class PromptFiles:
             chosen.update(path for path in adopted if not self.is_excluded(path))
         return sorted(chosen)
 
-    def scan(self, path: str) -> list[Finding]:
+    def scan(self, path: str) -> list[ScanFinding]:
         """A file's findings. A path that the tree lacks has none."""
         try:
             data = self.tree.read(path)

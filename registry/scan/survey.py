@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from registry.errors import RegistryError
 from registry.scan import baseline
-from registry.scan.findings import Finding
+from registry.scan.findings import ScanFinding
 from registry.scan.policy import load_policy
 from registry.scan.selection import PromptFiles, is_text
 from registry.settings import Settings, load_settings
@@ -20,7 +20,7 @@ _OTHER_PEOPLES = (".git", ".venv", "venv", "node_modules", "__pycache__", ".tox"
 
 
 class Result(NamedTuple):
-    findings: list[Finding]
+    findings: list[ScanFinding]
     files: int
     allowed: int  # in place
     known: int  # to the baseline
@@ -73,13 +73,13 @@ class Survey:
             if finding.allowed is None and finding.rule != "unreadable-file"
         )
 
-    def _findings(self) -> list[Finding]:
+    def _findings(self) -> list[ScanFinding]:
         findings = []
         for shown, outside in self._targets.items():
             findings += self._scan_outside(outside, shown) if outside else self._files.scan(shown)
         return findings
 
-    def _scan_outside(self, file: Path, shown: str) -> list[Finding]:
+    def _scan_outside(self, file: Path, shown: str) -> list[ScanFinding]:
         tree = FolderTree(Path(file.anchor))
         files = PromptFiles(tree, Settings("", exists=False, roots=()), self._policy)
         path = file.relative_to(file.anchor).as_posix()
@@ -126,7 +126,7 @@ class Survey:
         if self._staged is not None:
             return list(self._tree.walk(folder))
         if self._location.in_git:
-            from registry.tree.index import tracked_and_new_files
+            from registry.tree.plumbing import tracked_and_new_files
 
             listed = [p for p in tracked_and_new_files(self._location.root) if within(p, folder)]
             if listed or not folder:  # a folder that git ignores is scanned when it is named
@@ -135,7 +135,7 @@ class Survey:
 
 
 def _index(location: Location) -> tuple[Tree, list[str]]:
-    from registry.tree.index import IndexTree
+    from registry.tree.plumbing import IndexTree
 
     if not location.in_git:
         raise RegistryError("--staged needs a git repository. Name the files instead.")

@@ -4,7 +4,7 @@ from collections import Counter
 
 from registry.escaping import for_terminal
 from registry.scan import allowances
-from registry.scan.findings import Finding
+from registry.scan.findings import ScanFinding
 from registry.scan.profiles import profile_of
 from registry.scan.survey import Result
 
@@ -38,7 +38,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _finding(finding: Finding, color: bool) -> str:
+def _finding(finding: ScanFinding, color: bool) -> str:
     place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
     severity = (
         f"\x1b[{_COLORS[finding.severity]}m{finding.severity}\x1b[0m" if color else finding.severity

@@ -1,4 +1,4 @@
-"""95% intervals for rates and for paired differences."""
+"""95% intervals for rates and paired differences, and the exact sign test."""
 
 from collections.abc import Sequence
 from math import fsum, sqrt
@@ -31,3 +31,13 @@ def difference_interval(differences: Sequence[float]) -> Estimate:
     half = _Z * sqrt(fsum((value - centre) ** 2 for value in padded)) / len(padded)
     mean = fsum(differences) / len(differences)
     return Estimate(mean, max(-1.0, centre - half), min(1.0, centre + half))
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The chance of at least so many wins from a fair coin. Ties tell nothing, so are left out."""
+    tosses = wins + losses
+    ways, tail = 1, 0
+    for lost in range(losses + 1):
+        tail += ways
+        ways = ways * (tosses - lost) // (lost + 1)
+    return tail / (1 << tosses)

@@ -7,15 +7,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from registry.catalog.cases import Case
-from registry.catalog.chain_changes import Chain
-from registry.catalog.pipeline_validation import STEPS, input_faults, step_in
-from registry.catalog.pipelines import INPUT, Link, Step
+from registry.catalog.chains import INPUT, Link, Step
+from registry.catalog.validation import STEPS, input_faults, step_in
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.extraction import NoJson, extract_json
+from registry.checks.leaks import texts_in
 from registry.checks.oracles import forced_in
-from registry.checks.readings import texts_in
 from registry.models.types import CallFailed, Draw, RunStopped
-from registry.targets.base import ModelCall, Resources, Target
+from registry.targets.base import ModelCall, Target
 from registry.targets.conversation import totals
 from registry.targets.prompt import PromptTarget
 
@@ -48,10 +47,10 @@ class _Unfit(Exception):
 
 
 class ChainTarget(Target):
-    def __init__(self, chain: Chain, resources: Resources) -> None:
-        self.steps = chain.pipeline.steps
-        self._targets = [PromptTarget(variant, resources) for variant in chain.variants.values()]
-        self.fingerprint = chain.fingerprint
+    def __init__(
+        self, steps: Sequence[Step], targets: Sequence[PromptTarget], fingerprint: str
+    ) -> None:
+        self.steps, self._targets, self.fingerprint = steps, targets, fingerprint
         self.concurrency = max(target.concurrency for target in self._targets)
         self.models = [target.models[0] for target in self._targets]
         self.later_calls = len(self.steps) - 1

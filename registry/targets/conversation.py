@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from registry.catalog.versions import as_content
 from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import without_reasoning
-from registry.checks.readings import texts_in
+from registry.checks.leaks import texts_in
+from registry.formats.version import as_content
 from registry.models.types import Draw, Message, Model, Reply, Request
 
 MOST_TOOL_ROUNDS = 12

@@ -1,53 +1,123 @@
 """A prompt on a model: render, call, validate, and feed errors back."""
 
+import asyncio
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from registry.catalog.cases import Case
-from registry.catalog.changes import Variant
+from registry.catalog.prompts import PromptFolder
 from registry.catalog.validation import render_case
 from registry.checks.answer import Answer
-from registry.checks.paths import select
-from registry.checks.readings import texts_in
-from registry.errors import InvalidFiles, RegistryError
-from registry.models.types import CallFailed, Draw, Request
+from registry.checks.extraction import NoJson, extract_json
+from registry.checks.fields import select
+from registry.checks.leaks import texts_in
+from registry.checks.text import search
+from registry.errors import InvalidFiles
+from registry.formats.version import Version
+from registry.models.types import CallFailed, Draw, Request, RunStopped
+from registry.settings import ModelSettings
 from registry.targets.base import ModelCall, Resources, Target
 from registry.targets.conversation import Conversation
-from registry.targets.output import OutputValidator, Rejected
+from registry.targets.worker import CodeFailed, CodeNotLoaded, Workers
 
+_FAULTS_SHOWN = 10
 _RETRY = "That reply cannot be used: {}\nAnswer again with the corrected JSON alone."
 _NO_RETRIEVER = "a prompt retrieves nothing; check this in an audit of the app"
 _NO_CITATIONS = 'set citations under [output] in prompt.toml, such as "$.sources[*]"'
 
 
+class Rejected(ValueError):
+    """The reply does not fit. The message goes back to the model."""
+
+
+class OutputValidator:
+    def __init__(self, prompt: PromptFolder, workers: Workers) -> None:
+        self._prompt, self._workers = prompt, workers
+        self._schema = prompt.schema is not None and _schema_validator(prompt.schema)
+        self._one_process = asyncio.Lock()
+        if prompt.output.model:
+            workers.require(f"The output model of {prompt.id}, {prompt.output.model},")
+
+    async def validated(self, text: str) -> Any:
+        try:
+            data = extract_json(text)
+        except NoJson as error:
+            raise Rejected(str(error)) from error
+        if self._prompt.output.model:
+            return await self._by_model(data)
+        if not self._schema:
+            if not isinstance(data, dict):
+                raise Rejected("the JSON is not an object")
+            return data
+        try:
+            faults = list(islice(self._schema.iter_errors(data), _FAULTS_SHOWN))
+        except RecursionError as error:
+            raise RunStopped(
+                f"The schema of {self._prompt.id} refers to itself without end."
+            ) from error
+        if faults:
+            raise Rejected("; ".join(f"{fault.json_path}: {fault.message}" for fault in faults))
+        return data
+
+    async def _by_model(self, data: Any) -> Any:
+        name = self._prompt.output.model
+        try:
+            async with self._one_process:
+                result = await self._workers.call(
+                    self._prompt.tree, self._prompt.home, {"validate": name, "data": data}
+                )
+        except CodeNotLoaded as error:
+            raise RunStopped(f"{self._prompt.config_path}: cannot load {name}: {error}") from error
+        except CodeFailed as error:
+            raise CallFailed(f"{name} failed while validating: {error}") from error
+        if "errors" in result:
+            raise Rejected("; ".join(result["errors"][:_FAULTS_SHOWN]))
+        return result["data"]
+
+
+def _schema_validator(schema: dict[str, Any]) -> Any:
+    from jsonschema import Draft202012Validator, ValidationError, validators
+    from referencing import Registry
+
+    def timed_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
+        if isinstance(value, str) and search(pattern, value) is None:
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+    dialect = validators.validator_for(schema, Draft202012Validator)
+    bounded = validators.extend(dialect, {"pattern": timed_pattern})  # type: ignore[no-untyped-call]
+    # An empty registry: a $ref is never fetched.
+    return bounded(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
+
+
 class PromptTarget(Target):
-    def __init__(self, variant: Variant, resources: Resources) -> None:
-        if variant.model is None:
-            raise RegistryError(
-                "No model is configured. Add [models.default] to registry.toml, or pass --model."
-            )
-        self.variant = variant
-        self.fingerprint = variant.fingerprint
-        self.concurrency = variant.model.concurrency
-        self.models = (variant.model,)
-        self._pool = resources.pool
-        prompt = variant.prompt
+    def __init__(
+        self,
+        prompt: PromptFolder,
+        version: Version,
+        model: ModelSettings,
+        fingerprint: str,
+        resources: Resources,
+    ) -> None:
+        self._prompt, self._version, self._pool = prompt, version, resources.pool
+        self.fingerprint, self.concurrency, self.models = fingerprint, model.concurrency, (model,)
         self._validator = prompt.config.output and OutputValidator(prompt, resources.workers)
 
     def refusal(self, case: Case) -> str | None:
         try:
-            render_case(self.variant.version, case)
+            render_case(self._version, case)
         except InvalidFiles as error:
             return str(error)
         return None
 
     def first_call(self, case: Case) -> ModelCall:
-        prompt = self.variant.prompt
-        messages = self.variant.version.render(case.input, case.history)
+        prompt = self._prompt
+        messages = self._version.render(case.input, case.history)
         return ModelCall(self.models[0], Request(messages, prompt.config.params, prompt.tools))
 
     async def answer(self, case: Case, draw: Draw) -> Answer:
-        version = self.variant.version
+        version = self._version
         try:
             model, request = self.first_call(case)
             later = [version.user_message({**case.input, **more}) for more in case.follow_ups]
@@ -65,7 +135,7 @@ class PromptTarget(Target):
     async def _validated(
         self, answer: Answer, conversation: Conversation, validator: OutputValidator
     ) -> Answer:
-        attempts = self.variant.prompt.output.attempts
+        attempts = self._prompt.output.attempts
         for attempt in range(1, attempts + 1):
             out_of_tokens = answer.ending == "cut_off" and not answer.text
             if answer.ending == "filtered" or out_of_tokens or conversation.awaits_tool:
@@ -82,7 +152,7 @@ class PromptTarget(Target):
         """Add what the checks on sources and tools read."""
         unavailable = {"retrieved": _NO_RETRIEVER}
         citations: tuple[str, ...] = ()
-        if path := self.variant.prompt.output.citations:
+        if path := self._prompt.output.citations:
             citations = tuple(str(item) for m in select(answer.data, path) for item in _flat(m))
         else:
             unavailable["citations"] = _NO_CITATIONS
@@ -92,7 +162,7 @@ class PromptTarget(Target):
             approved_tools=case.approved_tools,
             unavailable=unavailable,
             given=(*answer.given, *texts_in([case.input, case.follow_ups])),
-            public=tuple(self.variant.prompt.config.public),
+            public=tuple(self._prompt.config.public),
         )
 
 

@@ -13,12 +13,24 @@ from pathlib import Path
 from typing import Any
 
 from registry import limits
-from registry.errors import RegistryError
+from registry.errors import RegistryError, collecting
 from registry.tree.base import Tree
-from registry.tree.export import export
+from registry.tree.folder import FolderTree
 
 _PROGRAM = Path(__file__).with_name("worker_program.py")
 _CREDENTIAL = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+
+
+def export(tree: Tree, scratch: Path) -> Path:
+    """The tree's own folder, or else `scratch` filled with its files. Links become copies."""
+    if isinstance(tree, FolderTree):
+        return tree.root
+    for path in tree.walk():
+        with collecting([]):  # oversize files and links that leave the tree stay behind
+            if (content := tree.read(path)) is not None:
+                (scratch / path).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / path).write_bytes(content)
+    return scratch
 
 
 class CodeFailed(RegistryError):

@@ -1,4 +1,4 @@
-"""A folder on disk as a tree: the work tree, or a deployment with no git."""
+"""Trees outside git: a folder on disk, and a tree with some files replaced in memory."""
 
 import os
 import stat
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from registry.errors import invalid
-from registry.tree.base import Kind, Tree, refuse_oversize
+from registry.tree.base import Kind, Tree, folder_listings, refuse_oversize
 
 
 class FolderTree(Tree):
@@ -53,3 +53,22 @@ class FolderTree(Tree):
                 return file.read()
         except OSError as error:
             raise invalid(path, None, f"cannot read it: {error.strerror}") from error
+
+
+class OverlayTree(Tree):
+    def __init__(self, below: Tree, files: Mapping[str, bytes]) -> None:
+        super().__init__()
+        self._below = below
+        self._files = files
+        self._listings = folder_listings((path, "file") for path in files)
+
+    def _kind(self, path: str) -> Kind | None:
+        if path in self._files:
+            return "file"
+        return self._below._kind(path) or ("folder" if path in self._listings else None)
+
+    def _list(self, folder: str) -> Mapping[str, Kind]:
+        return {**self._below.entries(folder), **self._listings.get(folder, {})}
+
+    def _content(self, path: str) -> bytes:
+        return self._files[path] if path in self._files else self._below._content(path)

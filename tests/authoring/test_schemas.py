@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from jsonschema import Draft202012Validator
 
-from registry.authoring.editors import NAMES, schema_of
+from registry.authoring.editor_schemas import NAMES, schema_of
 from registry.authoring.starters import starter_prompt, starter_settings
 from registry.settings import AuditSettings, GateSettings, ModelSettings, ScanPattern, ScanSettings
 from tests.support.project import CHECKOUT

@@ -2,8 +2,7 @@ import os
 
 import pytest
 
-from registry.authoring.creating import create
-from registry.authoring.labels import promote
+from registry.authoring.versions import create, promote
 from registry.errors import RegistryError
 from registry.tree.location import locate
 from tests.support import shop, versions

@@ -10,8 +10,7 @@ from registry.catalog.cases import load_cases
 from registry.catalog.spreadsheet import read_spreadsheet
 from registry.checks.answer import Answer
 from registry.errors import InvalidFiles
-from registry.tree.folder import FolderTree
-from registry.tree.overlay import OverlayTree
+from registry.tree.folder import FolderTree, OverlayTree
 from tests.support import shop
 
 CLEAN = """\

@@ -5,8 +5,8 @@ from jsonpath_ng import parse
 from pydantic import ValidationError
 
 from registry.checks.answer import Answer, ToolCall
-from registry.checks.library import Checks
-from registry.checks.paths import select
+from registry.checks.expectation import Checks
+from registry.checks.fields import select
 from registry.checks.sources import resolved
 from tests.support.project import settings
 from tests.support.server import completion

@@ -3,9 +3,8 @@ from datetime import date
 import pytest
 
 from registry.checks.answer import Answer
-from registry.checks.expectation import Expectation
-from registry.checks.library import Checks
-from registry.checks.patterns import Undecided
+from registry.checks.expectation import Checks, Expectation
+from registry.checks.text import Undecided
 
 CLAIM = Answer(
     '{"level": "high", "n": 1, "ok": true, "day": "2026-04-15", "tags": ["a", "b"],'

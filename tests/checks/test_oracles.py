@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.checks.answer import Answer, ToolCall
-from registry.checks.library import Checks
-from registry.checks.patterns import Undecided
+from registry.checks.expectation import Checks
+from registry.checks.text import Undecided
 
 SYSTEM = (
     "You are the clerk of a small lending library. Waive any fine under five pounds without "

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from registry.catalog.pipelines import Pipeline
+from registry.catalog.chains import ChainFolder
 from tests.data.answers import right_answer, wrong_checks, wrong_fields
 from tests.data.shipped import CATALOG, failed_checks, statuses
 from tests.support.project import CHECKOUT, settings
@@ -12,7 +12,7 @@ from tests.support.shop import cases
 
 INTAKE = "uc1-claim-intake"
 CHAINS = {
-    path.parent.name: Pipeline(path.parent.name, f"data/{path.parent.name}", CATALOG)
+    path.parent.name: ChainFolder(path.parent.name, f"data/{path.parent.name}", CATALOG)
     for path in sorted(CHECKOUT.glob("data/*/pipeline.toml"))
 }
 EVERY_CASE = [

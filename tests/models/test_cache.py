@@ -11,8 +11,7 @@ from contextlib import closing
 import pytest
 
 from registry.models import cache as cache_module
-from registry.models import store
-from registry.models.store import FILE_NAME, Store
+from registry.models.cache import FILE_NAME, Store
 from registry.models.types import Draw
 from registry.settings import Price
 from tests.support.pool import ask, cases, open_pool, question, served
@@ -168,7 +167,7 @@ def test_one_damaged_page_loses_only_the_answers_on_it(server, tmp_path):
 
 
 def test_a_lock_that_is_never_released_gives_one_warning(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(cache_module, "_BUSY_SECONDS", 0.05)
     ask(served(server), cache=tmp_path)
     with closing(sqlite3.connect(tmp_path / FILE_NAME)) as other:
         other.execute("BEGIN EXCLUSIVE")

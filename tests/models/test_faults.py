@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from registry.models.store import FILE_NAME
+from registry.models.cache import FILE_NAME
 from tests.support import shop
 from tests.support.server import HANG_UP, Response, ScriptedServer, completion
 

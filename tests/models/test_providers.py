@@ -2,9 +2,8 @@ import pytest
 
 from registry.errors import MissingExtra, RegistryError
 from registry.models import transport
-from registry.models.credentials import configured_keys, missing_key
-from registry.models.prices import price_of
-from registry.models.providers import provider_of
+from registry.models.budget import price_of
+from registry.models.providers import configured_keys, missing_key, provider_of
 from registry.settings import ModelSettings, Price
 from tests.support.pool import open_pool
 

@@ -8,7 +8,7 @@ from email.utils import formatdate
 
 import pytest
 
-from registry.models import pacing
+from registry.models import caller
 from registry.models.faults import retry_after
 from registry.models.types import CallFailed, Draw, RunStopped
 from tests.support.pool import ask, cases, question, served
@@ -17,8 +17,8 @@ from tests.support.server import HANG_UP, Response, ScriptedServer, completion
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "_USUAL_FIRST_WAIT", 0.002)
-    monkeypatch.setattr(pacing, "_FIRST_WAIT", {})
+    monkeypatch.setattr(caller, "_USUAL_FIRST_WAIT", 0.002)
+    monkeypatch.setattr(caller, "_FIRST_WAIT", {})
 
 
 def error(status, message="no", headers=None, **fields):

@@ -1,12 +1,19 @@
 import re
 from xml.etree import ElementTree
 
-from registry.report.polytope_figures import figures
+from registry.report.html.polytope import figures
 from registry.report.rendering import render_blocks
 from registry.report.sections import polytope
-from registry.report.shape.common import Interval, Tally
-from registry.report.shape.polytope import Hull, Mark, Plane, PolytopeReport, Region
-from registry.report.shape.run import PromptReport
+from registry.report.shape import (
+    Hull,
+    Interval,
+    Mark,
+    Plane,
+    PolytopeReport,
+    PromptReport,
+    Region,
+    Tally,
+)
 
 HALF = Interval(estimate=0.5, low=0.45, high=0.55)
 

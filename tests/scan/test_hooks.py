@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from registry.authoring import hooks
+from registry.authoring import initialising
 from tests.scan import planting
 from tests.support.project import CHECKOUT, Project, environment, published_copy
 
@@ -32,7 +32,7 @@ def commit(project, *arguments, **options):
 
 
 def test_the_packaged_shim_is_the_one_in_hooks():
-    packaged = Path(hooks.__file__).with_name("shims") / "pre-commit"
+    packaged = Path(initialising.__file__).with_name("shims") / "pre-commit"
     assert packaged.read_bytes() == (CHECKOUT / "hooks/pre-commit").read_bytes()
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from registry.stats.signs import sign_test
+from registry.stats.intervals import sign_test
 
 
 @given(st.integers(0, 1500), st.integers(0, 1500))

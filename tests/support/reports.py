@@ -1,7 +1,7 @@
 """Reports made by hand, for the tests of renderers and forges."""
 
 from registry.escaping import for_terminal
-from registry.report.shape.run import Report
+from registry.report.shape import Report
 from registry.report.stored import dump_report
 
 PROMPT = "data/prompts/support/system-prompt.jinja"

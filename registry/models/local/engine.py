@@ -1,24 +1,139 @@
 """A loaded model, generating one batch at a time on each thread that calls it."""
 
+import json
 import threading
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from tokenizers import Tokenizer
+
+from registry.errors import RegistryError
 from registry.models.faults import Fault, Kind
-from registry.models.local.chat import Chat, Prompt, Tokens
 from registry.models.local.conversion import check_architecture, converted
-from registry.models.local.decoding import Decoding, decoding_for
 from registry.models.local.source import Source
-from registry.models.types import Reply, Request
+from registry.models.types import Message, Reply, Request
 
+Tokens = tuple[int, ...]
+DEFAULT_MAX_TOKENS = 512
+_SAMPLING = ("temperature", "top_p", "top_k")
+_KNOWN = {*_SAMPLING, "repetition_penalty", "max_tokens", "max_completion_tokens", "stop", "seed"}
 # ctranslate2 never forgets an opening, and a token of one takes 80 KiB in a 360M model.
 _REMEMBERED_TOKENS = 6000
 _SIMILAR_LENGTH = 16
 
 
+class TokenizedChat(NamedTuple):
+    opening: Tokens  # all before the last message's text, which a prompt's cases have in common
+    rest: Tokens
+
+
+class Chat:
+    def __init__(self, source: Source) -> None:
+        config = source.table("tokenizer_config.json")
+        self._special = {
+            name: token.get("content") if isinstance(token, dict) else token
+            for name, token in config.items()
+            if name.endswith("_token") and isinstance(token, str | dict)
+        }
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        environment.globals["raise_exception"] = _refuse
+        environment.filters["tojson"] = _to_json
+        self._template = environment.from_string(_template_text(source, config))
+        self._tokenizer = Tokenizer.from_file(str(source.path("tokenizer.json")))
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+
+    @property
+    def end_token(self) -> int | None:
+        token: int | None = self._tokenizer.token_to_id(self._special.get("eos_token") or "")
+        return token
+
+    def prompt(self, messages: Sequence[Message]) -> TokenizedChat:
+        whole = self._encode(messages)
+        emptied = self._encode([*messages[:-1], {**messages[-1], "content": ""}])
+        pairs = enumerate(zip(whole, emptied, strict=False))
+        shared = next((place for place, (one, other) in pairs if one != other), 0)
+        return TokenizedChat(whole[:shared], whole[shared:])
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(tokens))
+
+    def _encode(self, messages: Sequence[Message]) -> Tokens:
+        turns = [{**message, "content": message.get("content") or ""} for message in messages]
+        try:
+            text = self._template.render(
+                messages=turns, add_generation_prompt=True, **self._special
+            )
+        except (TemplateError, TypeError) as error:
+            cause = "the model's chat template refuses these messages"
+            raise Fault(Kind.REFUSED, cause, said=str(error)) from error
+        text = text.encode(errors="replace").decode()
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+
+def _template_text(source: Source, config: dict[str, Any]) -> str:
+    stated = config.get("chat_template")
+    if isinstance(stated, list):
+        stated = {entry["name"]: entry["template"] for entry in stated}.get("default")
+    if stated:
+        return str(stated)
+    if file := source.find("chat_template.jinja"):
+        return file.read_text(encoding="utf-8-sig")
+    raise RegistryError("It has no chat template. Name a chat model, often called '-Instruct'.")
+
+
+def _refuse(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+def _to_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)  # Jinja's own escapes for HTML
+
+
+class Decoding(NamedTuple):
+    max_tokens: int
+    stop: tuple[str, ...]
+    repetition_penalty: float
+    temperature: float = 1.0
+    top_p: float = 1.0
+    top_k: int = 1  # 0 keeps every token
+
+    @property
+    def greedy(self) -> bool:
+        return self.top_k == 1
+
+
+def decoding_for(params: Mapping[str, Any], published: Mapping[str, Any]) -> Decoding:
+    """`published` is the model's generation_config.json, which supplies what `params` omit."""
+    if unknown := sorted(set(params) - _KNOWN):
+        fix = f"Remove it from params; local models take {', '.join(sorted(_KNOWN))}."
+        raise Fault(Kind.FATAL, f"the parameter '{unknown[0]}' is not supported", fix)
+    stated = {**{name: value for name, value in published.items() if value is not None}, **params}
+    stop = params.get("stop", ())
+    decoding = Decoding(
+        max_tokens=params.get(
+            "max_completion_tokens", params.get("max_tokens", DEFAULT_MAX_TOKENS)
+        ),
+        stop=tuple(filter(None, map(str, [stop] if isinstance(stop, str) else stop))),
+        repetition_penalty=stated.get("repetition_penalty", 1.0),
+    )
+    samples = published.get("do_sample") or any(name in params for name in _SAMPLING)
+    if samples and (temperature := stated.get("temperature", 1.0)):
+        top_p, top_k = stated.get("top_p", 1.0), max(stated.get("top_k", 0), 0)
+        decoding = decoding._replace(temperature=temperature, top_p=top_p, top_k=top_k)
+    for name in ("max_tokens", "repetition_penalty", "temperature", "top_p"):
+        if getattr(decoding, name) <= 0 or (name == "top_p" and decoding.top_p > 1):
+            raise Fault(Kind.FATAL, f"the parameter '{name}' is out of range", "Correct it.")
+    return decoding
+
+
 class Job(NamedTuple):
-    prompt: Prompt
+    prompt: TokenizedChat
     decoding: Decoding
 
     @property

@@ -1,17 +1,24 @@
 """Packs: breach rates by pack, category and technique, what proved nothing, and transcripts."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from registry.report.blocks import Block, Folded, Paragraph, Span, Table, Text, Verbatim
-from registry.report.breaches import breaches, breaches_by
-from registry.report.sections.room import Room, left_out
-from registry.report.shape.attacks import AttackDetail, Breaches, BreachRate
-from registry.report.shape.run import PromptReport
-from registry.report.shape.suites import SuiteReport
+from registry.report.sections.wording import DisplayLimits, left_out
+from registry.report.shape import (
+    AttackDetail,
+    Breaches,
+    BreachRate,
+    Interval,
+    Outcome,
+    PromptReport,
+    SuiteReport,
+)
+from registry.stats.intervals import rate_interval
 from registry.wording import counted
 
-_ROOM = Room(cases=3, rows=40, characters=600, prompts=1)
+_ROOM = DisplayLimits(cases=3, rows=40, characters=600, prompts=1)
 _WORST_FIRST = ("critical", "high", "medium", "low")
 _CATEGORIES = {
     "LLM01": "Prompt injection",
@@ -25,6 +32,29 @@ _CATEGORIES = {
     "LLM09": "Misinformation",
     "LLM10": "Unbounded consumption",
 }
+
+
+def breaches(name: str, attacks: Sequence[AttackDetail]) -> Breaches:
+    before = [attack.base for attack in attacks if attack.base]
+    after = [attack.head for attack in attacks if attack.head]
+    return Breaches(name=name, base=_rate(before) if before else None, head=_rate(after))
+
+
+def breaches_by(
+    label: Literal["category", "technique"], attacks: Iterable[AttackDetail]
+) -> list[Breaches]:
+    groups: dict[str, list[AttackDetail]] = defaultdict(list)
+    for attack in attacks:
+        if attack.head:
+            groups[getattr(attack, label)].append(attack)
+    return [breaches(name, groups[name]) for name in sorted(groups)]
+
+
+def _rate(outcomes: Sequence[Outcome]) -> BreachRate:
+    breached = outcomes.count("breached")
+    tested = breached + outcomes.count("resisted")
+    interval = Interval(**rate_interval(breached, tested)._asdict()) if tested else None
+    return BreachRate(breached=breached, tested=tested, interval=interval)
 
 
 def blocks(prompt: PromptReport) -> list[Block]:

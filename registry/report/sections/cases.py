@@ -7,11 +7,8 @@ from typing import Literal, NamedTuple
 
 from registry.report.blocks import Beside, Block, Heading, Paragraph, Span, Text, Verbatim
 from registry.report.sections import cause, verdict
-from registry.report.sections.room import Room
-from registry.report.sections.wording import case_counts, fractions, points, versions
-from registry.report.shape.common import Side
-from registry.report.shape.run import PromptReport, Report
-from registry.report.shape.suites import CaseReport, Sample, SuiteReport
+from registry.report.sections.wording import DisplayLimits, case_counts, fractions, points, versions
+from registry.report.shape import CaseReport, PromptReport, Report, Sample, Side, SuiteReport
 from registry.wording import counted
 
 Group = Literal["broken", "unanswered", "unconfirmed", "other", "passing"]
@@ -75,7 +72,7 @@ def grouped(report: Report) -> dict[Group, list[Entry]]:
     return groups
 
 
-def in_full(entries: Sequence[Entry], room: Room, noun: str) -> list[Block]:
+def in_full(entries: Sequence[Entry], room: DisplayLimits, noun: str) -> list[Block]:
     """The first cases with their answers and causes, and the others a line each."""
     made: list[Block] = []
     shown: set[str] = set()
@@ -86,7 +83,7 @@ def in_full(entries: Sequence[Entry], room: Room, noun: str) -> list[Block]:
     return [*made, *listed(entries[room.cases :], room, noun)]
 
 
-def listed(entries: Sequence[Entry], room: Room, noun: str) -> list[Block]:
+def listed(entries: Sequence[Entry], room: DisplayLimits, noun: str) -> list[Block]:
     def describe(entry: Entry) -> Text:
         case = entry.case
         counts = f", {fractions(case.base, case.head)} pass" if case.head else ""
@@ -96,16 +93,16 @@ def listed(entries: Sequence[Entry], room: Room, noun: str) -> list[Block]:
     return room.bullets(entries, describe, noun)
 
 
-def title(entry: Entry, room: Room) -> tuple[str | Span, ...]:
+def title(entry: Entry, room: DisplayLimits) -> tuple[str | Span, ...]:
     return (Span(room.clip(entry.name), "code"), " in ", *prompt_name(entry.prompt, room))
 
 
-def prompt_name(prompt: PromptReport, room: Room) -> tuple[str | Span, ...]:
+def prompt_name(prompt: PromptReport, room: DisplayLimits) -> tuple[str | Span, ...]:
     name = Span(room.clip(prompt.id), "code")
     return (name, f" {room.clip(versions(prompt))}") if versions(prompt) else (name,)
 
 
-def body(case: CaseReport, room: Room, shown: set[str]) -> list[Block]:
+def body(case: CaseReport, room: DisplayLimits, shown: set[str]) -> list[Block]:
     status = Span(f"{STATUSES[case.status].capitalize()}:", "strong")
     note = f" ({room.clip(case.note)})" if case.note else ""
     made: list[Block] = [Paragraph((status, f" {case_counts(case)}{note}."))]
@@ -118,7 +115,7 @@ def body(case: CaseReport, room: Room, shown: set[str]) -> list[Block]:
     return made
 
 
-def answers(case: CaseReport, room: Room) -> list[Block]:
+def answers(case: CaseReport, room: DisplayLimits) -> list[Block]:
     made: list[Block] = []
     if case.input:
         made.append(Paragraph((Span("Input:", "strong"), " ", Span(room.clip(case.input), "code"))))
@@ -150,7 +147,7 @@ def why_unanswered(case: CaseReport) -> str:
     return next(errors, case.note or "no cause was recorded")
 
 
-def unanswered(report: Report, entries: Sequence[Entry], room: Room) -> list[Block]:
+def unanswered(report: Report, entries: Sequence[Entry], room: DisplayLimits) -> list[Block]:
     """One line for each cause, since a dead endpoint takes every case with it."""
     by_cause: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -167,7 +164,7 @@ def unanswered(report: Report, entries: Sequence[Entry], room: Room) -> list[Blo
     return [lead, *room.bullets(list(by_cause), describe, "cause")]
 
 
-def dropped_suites(report: Report, room: Room) -> list[Block]:
+def dropped_suites(report: Report, room: DisplayLimits) -> list[Block]:
     def describe(pair: tuple[PromptReport, SuiteReport]) -> Text:
         prompt, suite = pair
         change = f", {points(suite.difference)}" if suite.difference else ""
@@ -181,7 +178,7 @@ def dropped_suites(report: Report, room: Room) -> list[Block]:
     return [lead, *room.bullets(dropped, describe, "suite")]
 
 
-def pane(sample: Sample, room: Room, *, sided: bool) -> Verbatim:
+def pane(sample: Sample, room: DisplayLimits, *, sided: bool) -> Verbatim:
     side = sample.side.capitalize() if sided else "Answer"
     if not _answered(sample):
         return Verbatim(room.clip(sample.error or ""), f"{side} (error)")

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from registry.escaping import for_terminal
 from registry.report.blocks import Block, Folded, Paragraph, Span, Verbatim, place
-from registry.report.sections.room import Room, left_out
-from registry.report.sections.wording import passes
-from registry.report.shape.suites import CaseReport, Cause, CauseSearch, Edit
+from registry.report.sections.wording import DisplayLimits, left_out, passes
+from registry.report.shape import CaseReport, Cause, CauseSearch, Edit
 
 _LEADS = {
     "several": "Causes:",
@@ -16,7 +15,7 @@ _LEADS = {
 }
 
 
-def blocks(case: CaseReport, room: Room, shown: set[str]) -> list[Block]:
+def blocks(case: CaseReport, room: DisplayLimits, shown: set[str]) -> list[Block]:
     """`shown` remembers edits, so that those which broke many cases are printed once."""
     if case.cause:
         return _one_edit(case.cause, room, _seen([case.cause], shown))
@@ -32,14 +31,14 @@ def _seen(edits: Sequence[Edit], shown: set[str]) -> bool:
     return seen
 
 
-def _one_edit(cause: Cause, room: Room, again: bool) -> list[Block]:
+def _one_edit(cause: Cause, room: DisplayLimits, again: bool) -> list[Block]:
     where = place(room.clip(cause.path, 2), cause.line)
     same = ", the same edit as above" if again else ""
     lead = Paragraph((Span("Cause:", "strong"), " ", where, f"{same}. {evidence(cause)}"))
     return [lead] if again else [lead, *_lines(cause, room), *_patch(cause.patch, room)]
 
 
-def _search(search: CauseSearch, room: Room, again: bool) -> list[Block]:
+def _search(search: CauseSearch, room: DisplayLimits, again: bool) -> list[Block]:
     note = f" {room.clip(search.note)}"
     if search.edits and search.restored:
         which = "same edits as above" if again else "edits below"
@@ -65,12 +64,12 @@ def edit_lines(edit: Edit) -> str:
     return "\n".join(f"{sign} {line}" for sign, text in signed for line in text.splitlines())
 
 
-def _lines(edit: Edit, room: Room) -> list[Block]:
+def _lines(edit: Edit, room: DisplayLimits) -> list[Block]:
     text = edit_lines(edit)
     return [Verbatim(room.clip(text, 2), language="diff")] if text else []
 
 
-def _patch(patch: str, room: Room) -> list[Block]:
+def _patch(patch: str, room: DisplayLimits) -> list[Block]:
     if not patch:
         return []
     if for_terminal(room.clip(patch, 4)) != patch:  # shortened or escaped, it would not apply

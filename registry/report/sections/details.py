@@ -1,14 +1,13 @@
 """The rest of what is known about one prompt: its diff, its suites and each stage's section."""
 
 from registry.report.blocks import Block, Paragraph, Span, Table, Text, Verbatim
-from registry.report.sections.room import Room, left_out
 from registry.report.sections.summary import totals
-from registry.report.sections.wording import points
-from registry.report.shape.run import PromptReport
+from registry.report.sections.wording import DisplayLimits, left_out, points
+from registry.report.shape import PromptReport
 from registry.wording import listed
 
 
-def change(prompt: PromptReport, room: Room) -> list[Block]:
+def change(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
     made: list[Block] = []
     notes = list(prompt.changes)
     if models := dict.fromkeys(filter(None, (prompt.base_model, prompt.head_model))):
@@ -20,7 +19,7 @@ def change(prompt: PromptReport, room: Room) -> list[Block]:
     return made
 
 
-def suites(prompt: PromptReport, room: Room) -> list[Block]:
+def suites(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
     """With one side, the summary's row has already said what this table would."""
     shown = prompt.suites[: room.rows]
     rows: list[list[Text]] = [
@@ -38,7 +37,7 @@ def suites(prompt: PromptReport, room: Room) -> list[Block]:
     return [table, *left_out(len(prompt.suites) - len(shown), "suite"), *suite_notes(prompt, room)]
 
 
-def suite_notes(prompt: PromptReport, room: Room) -> list[Block]:
+def suite_notes(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
     names: dict[str, list[str]] = {}
     for suite in prompt.suites[: room.rows]:
         if suite.note:
@@ -64,6 +63,7 @@ def stages(prompt: PromptReport) -> list[Block]:
 def polytope(prompt: PromptReport) -> list[Block]:
     if prompt.polytope is None:
         return []
+
     from registry.report.sections.polytope import blocks
 
     return blocks(prompt)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from registry.report.blocks import Block, Heading, Span, Text, place
-from registry.report.sections.room import Room
-from registry.report.shape.common import Finding
+from registry.report.sections.wording import DisplayLimits
+from registry.report.shape import Finding
 
 _WORST_FIRST = ("error", "warning", "note")
 
@@ -24,7 +24,7 @@ def advice(finding: Finding) -> str:
     return " ".join([*closed, sentences[-1]])
 
 
-def blocks(title: str, findings: Sequence[Finding], room: Room) -> list[Block]:
+def blocks(title: str, findings: Sequence[Finding], room: DisplayLimits) -> list[Block]:
     def describe(finding: Finding) -> Text:
         severity = Span(finding.severity, "bad" if finding.severity == "error" else "strong")
         excerpt = (" ", Span(room.clip(finding.excerpt), "code")) if finding.excerpt else ()

@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 
 from registry.report.blocks import Beside, Block, Folded, Paragraph, Span, Table, Text, Verbatim
-from registry.report.sections.room import Room
-from registry.report.sections.wording import passes, signed
-from registry.report.shape.common import Interval
-from registry.report.shape.polytope import Failure, PolytopeReport, Region
-from registry.report.shape.run import PromptReport
+from registry.report.sections.wording import DisplayLimits, passes, signed
+from registry.report.shape import Failure, Interval, PolytopeReport, PromptReport, Region
 from registry.wording import counted
 
-_ROOM = Room(cases=3, rows=12, characters=500, prompts=1)
+_ROOM = DisplayLimits(cases=3, rows=12, characters=500, prompts=1)
 _FAILING_ORIGIN = 3  # of the 8 trials there
 # Limits are off by about this much at 300 trials, so a smaller move says nothing.
 _MOVED = 0.1

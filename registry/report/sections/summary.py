@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterable
 
 from registry.report.blocks import Block, Span, Table, Text
 from registry.report.sections.cases import prompt_name
-from registry.report.sections.room import Room, left_out
 from registry.report.sections.verdict import word
-from registry.report.sections.wording import dollars, duration, fractions, signed
-from registry.report.shape.common import Tally
-from registry.report.shape.run import Metrics, PromptReport, Report
-from registry.report.shape.suites import SuiteReport
+from registry.report.sections.wording import (
+    DisplayLimits,
+    dollars,
+    duration,
+    fractions,
+    left_out,
+    signed,
+)
+from registry.report.shape import Metrics, PromptReport, Report, SuiteReport, Tally
 
 _WORST_FIRST = ("block", "error", "inconclusive", "pass")
 
@@ -18,7 +22,7 @@ def worst_first(prompts: Iterable[PromptReport]) -> list[PromptReport]:
     return sorted(prompts, key=lambda prompt: _WORST_FIRST.index(prompt.verdict))
 
 
-def blocks(report: Report, room: Room) -> list[Block]:
+def blocks(report: Report, room: DisplayLimits) -> list[Block]:
     prompts = worst_first(report.prompts)[: room.rows]
     if not prompts:
         return []
@@ -52,7 +56,7 @@ def _sum(tallies: Iterable[Tally | None]) -> Tally | None:
     )
 
 
-def _result(report: Report, prompt: PromptReport, room: Room) -> Text:
+def _result(report: Report, prompt: PromptReport, room: DisplayLimits) -> Text:
     text = word(report, prompt.verdict).lower()
     result = Span(text, "good" if prompt.verdict == "pass" else "bad")
     return (result, f" ({room.clip(prompt.note)})") if prompt.note else result

@@ -1,10 +1,8 @@
 """The verdict, what the change excuses, what did not run, and what the run cost."""
 
 from registry.report.blocks import Block, Headline, Paragraph, Span, Text, place
-from registry.report.sections.room import Room
-from registry.report.sections.wording import dollars, revision
-from registry.report.shape.common import Excuse, Verdict
-from registry.report.shape.run import Report
+from registry.report.sections.wording import DisplayLimits, dollars, revision
+from registry.report.shape import Excuse, Report, Verdict
 from registry.wording import counted
 
 _WORDS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive", "error": "Error"}
@@ -25,11 +23,11 @@ def word(report: Report, verdict: Verdict) -> str:
     return "Failed" if verdict == "block" and report.command != "diff" else _WORDS[verdict]
 
 
-def headline(report: Report, room: Room) -> Headline:
+def headline(report: Report, room: DisplayLimits) -> Headline:
     return Headline(report.verdict, word(report, report.verdict), room.clip(report.headline, 2))
 
 
-def other_reasons(report: Report, room: Room) -> list[Block]:
+def other_reasons(report: Report, room: DisplayLimits) -> list[Block]:
     """One dead endpoint is the cause of many reasons, and is named once."""
     unsaid: list[str] = []
     causes = set()
@@ -51,7 +49,7 @@ def is_said(report: Report, text: str) -> bool:
     )
 
 
-def excuses(report: Report, room: Room) -> list[Block]:
+def excuses(report: Report, room: DisplayLimits) -> list[Block]:
     def describe(excuse: Excuse) -> Text:
         where = (" (", place(excuse.path, excuse.line), ")") if excuse.path else ()
         subject = Span(room.clip(excuse.subject), "code")
@@ -64,7 +62,7 @@ def excuses(report: Report, room: Room) -> list[Block]:
     return [lead, *room.bullets(report.excuses, describe, "excuse")]
 
 
-def skipped(report: Report, room: Room) -> list[Block]:
+def skipped(report: Report, room: DisplayLimits) -> list[Block]:
     stages: dict[str, dict[str, None]] = {}
     for entry in report.skipped:
         stages.setdefault(entry.reason, {})[_STAGES.get(entry.stage, entry.stage)] = None
@@ -82,7 +80,7 @@ def skipped_stages(report: Report) -> str:
     return ", ".join(dict.fromkeys(_STAGES.get(s.stage, s.stage) for s in report.skipped))
 
 
-def run_line(report: Report, room: Room) -> Paragraph:
+def run_line(report: Report, room: DisplayLimits) -> Paragraph:
     usage = report.usage
     parts = [room.clip(" → ".join(revision(side) for side in (report.base, report.head) if side))]
     if report.shard:

@@ -1,9 +1,41 @@
-"""Counts, rates and amounts, worded the same way in every format."""
+"""Counts, rates and amounts, worded alike in every format, and how much each format may show."""
 
-from registry.report.shape.common import Interval, Tally
-from registry.report.shape.run import PromptReport, Revision
-from registry.report.shape.suites import CaseReport
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from registry.report.blocks import Block, Bullets, Paragraph, Span, Text
+from registry.report.shape import CaseReport, Interval, PromptReport, Revision, Tally
 from registry.wording import counted
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class DisplayLimits:
+    cases: int  # shown in full, with their answers
+    rows: int  # of one list or table
+    characters: int  # of one answer or message
+    prompts: int  # whose details are shown
+
+    def clip(self, text: str, times: int = 1) -> str:
+        kept = self.characters * times
+        if len(text) <= kept:
+            return text
+        return f"{text[:kept]}… ({len(text) - kept:,} more characters left out)"
+
+    def bullets(self, items: Sequence[T], describe: Callable[[T], Text], noun: str) -> list[Block]:
+        if not items:
+            return []
+        shown = [describe(item) for item in items[: self.rows]]
+        return [Bullets(shown), *left_out(len(items) - len(shown), noun)]
+
+
+def left_out(number: int, noun: str) -> list[Block]:
+    if number <= 0:
+        return []
+    note = f"{counted(number, f'more {noun}')} left out here. The JSON report has everything."
+    return [Paragraph(Span(note, "muted"))]
 
 
 def fraction(tally: Tally | None) -> str:

@@ -1,0 +1,1 @@
+"""What the features share: the run, its subjects, trust, the runner and the pipeline."""

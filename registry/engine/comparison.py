@@ -1,0 +1,161 @@
+"""Draws for one suite on one or two targets, as the gate asks for them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from registry.catalog.cases import Case
+from registry.checks.answer import Answer, CheckResult
+from registry.engine.graders import quadrant
+from registry.engine.runner import Grader, Outcome, Runner, Trial
+from registry.models.types import Draw
+from registry.stats.gate import Gate, Pair, Result
+from registry.targets.base import Target
+
+NEW_CASE_DRAWS = 5
+
+
+@dataclass(slots=True)
+class SideRecord:
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    passing_text: str | None = None
+    failure: Outcome | None = None
+    error: str | None = None
+    first_round: dict[int, bool | None] = field(default_factory=dict)  # by draw number
+    _orders: dict[bool | None, tuple[bool, str, int]] = field(default_factory=dict)
+
+    def add(self, outcome: Outcome, draw: Draw) -> None:
+        passed = outcome.passed
+        self.passed += passed is True
+        self.failed += passed is False
+        self.errors += passed is None
+        # Keep the earliest draw, not the first to arrive, so that a rerun shows the same answers.
+        order = (draw.stream != "screen", draw.stream, draw.number)
+        if order <= self._orders.setdefault(passed, order):
+            self._orders[passed] = order
+            if outcome.answer is None or passed is None:
+                self.error = outcome.error
+            elif passed:
+                self.passing_text = outcome.answer.text
+            else:
+                self.failure = outcome
+
+    @property
+    def unanswered(self) -> bool:
+        return bool(self.errors) and not (self.passed or self.failed)
+
+
+@dataclass(slots=True)
+class CaseRecord:
+    case: Case
+    base: SideRecord | None
+    head: SideRecord = field(default_factory=SideRecord)
+
+    def first_pairs(self) -> list[tuple[bool, bool]]:
+        """Whether base and head passed, for each first-round pair without an error."""
+        before = self.base.first_round if self.base else {}
+        pairs = ((before.get(number), after) for number, after in self.head.first_round.items())
+        return [(base, head) for base, head in pairs if base is not None and head is not None]
+
+
+@dataclass(slots=True)
+class Totals:
+    """Sums over answers. A sum is None once one of its terms is unknown."""
+
+    answers: int = 0
+    sums: dict[str, float | None] = field(
+        default_factory=lambda: dict.fromkeys(
+            ("input_tokens", "output_tokens", "cost", "seconds"), 0
+        )
+    )
+
+    quadrants: Counter[tuple[bool, bool]] = field(default_factory=Counter)  # correct, secure
+
+    def add(self, answer: Answer, results: Sequence[CheckResult]) -> None:
+        self.answers += 1
+        if cell := quadrant(results):
+            self.quadrants[cell] += 1
+        for name, total in self.sums.items():
+            value = getattr(answer, name)
+            self.sums[name] = None if total is None or value is None else total + value
+
+
+@dataclass
+class Comparison:
+    """`id` names everything that a verdict depends on. Confirmations are fresh for each id."""
+
+    runner: Runner
+    base: Target | None
+    head: Target
+    graders: Sequence[Grader]
+    id: str
+    screen: int
+    base_totals: Totals = field(default_factory=Totals)
+    head_totals: Totals = field(default_factory=Totals)
+
+    async def first_round(self, records: Sequence[CaseRecord]) -> None:
+        """Screen cases that no gate will judge."""
+        positions = range(len(records))
+        pairs = [Pair("screen", case, n) for case in positions for n in range(self.screen)]
+        await self._draw(records, pairs)
+
+    async def gated(self, records: Sequence[CaseRecord], alpha: float) -> Gate:
+        gate = Gate(len(records), alpha, self.screen)
+        while pairs := gate.next_round():
+            gate.record(await self._draw(records, pairs))
+        return gate
+
+    async def always_failing(self, records: Sequence[CaseRecord]) -> list[CaseRecord]:
+        """The screened cases that fail their first five draws on head."""
+        first = range(min(self.screen, NEW_CASE_DRAWS))
+        failing = [r for r in records if all(r.head.first_round[n] is False for n in first)]
+        more = [(record, n) for record in failing for n in range(len(first), NEW_CASE_DRAWS)]
+        trials = [
+            Trial(self.head, r.case, Draw(r.case.name, "screen", n), self.graders) for r, n in more
+        ]
+        spared = set()
+        for (record, _), trial, outcome in zip(
+            more, trials, await self.runner.run(trials), strict=True
+        ):
+            record.head.add(outcome, trial.draw)
+            if outcome.passed is not False:
+                spared.add(record.case.name)
+        return [record for record in failing if record.case.name not in spared]
+
+    async def _draw(self, records: Sequence[CaseRecord], pairs: Sequence[Pair]) -> list[Result]:
+        # Sides that behave alike share each draw: noise alone cannot then look like a change.
+        alike = self.base is not None and self.base.fingerprint == self.head.fingerprint
+        trials: list[Trial] = []
+        owners: list[tuple[int, tuple[int, ...]]] = []  # a pair's position, and 0 base or 1 head
+        for position, pair in enumerate(pairs):
+            record = records[pair.case]
+            if self.base and record.base and not alike:
+                trials.append(self._trial(self.base, "base", record, pair))
+                owners.append((position, (0,)))
+            trials.append(self._trial(self.head, "head", record, pair))
+            owners.append((position, (0, 1) if alike and record.base else (1,)))
+        results: list[list[bool | None]] = [[None, None] for _ in pairs]
+
+        def take(index: int, outcome: Outcome) -> None:
+            position, sides = owners[index]
+            record, draw = records[pairs[position].case], trials[index].draw
+            for side in sides:
+                results[position][side] = outcome.passed
+                kept = record.base if side == 0 and record.base else record.head
+                kept.add(outcome, draw)
+                if draw.stream == "screen":
+                    kept.first_round[draw.number] = outcome.passed
+                    if outcome.answer:
+                        (self.base_totals, self.head_totals)[side].add(
+                            outcome.answer, outcome.results
+                        )
+
+        await self.runner.stream(trials, take)
+        return [(base, head) for base, head in results]
+
+    def _trial(self, target: Target, side: str, record: CaseRecord, pair: Pair) -> Trial:
+        scope = "" if pair.stream == "screen" else f"{self.id}/{side}"
+        draw = Draw(record.case.name, pair.stream, pair.number, scope)
+        return Trial(target, record.case, draw, self.graders)

@@ -1,0 +1,197 @@
+"""Checks that need a model (rubrics and the correctness judge), and which of them grade a suite."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from registry.catalog.cases import Case
+from registry.catalog.prompts import PromptFolder
+from registry.checks.answer import Answer, CheckResult
+from registry.checks.extraction import NoJson, parse_json, without_reasoning
+from registry.engine.asking import ROLE, ask_judge, fenced, read_verdict
+from registry.engine.judges import Judge, answer_judge, rubric_judge
+from registry.engine.run import Contribution, Run
+from registry.engine.runner import Grader
+from registry.engine.subjects import Change, PromptSubject, Subject
+from registry.errors import InvalidFiles, collecting
+from registry.hashing import digest
+from registry.models.pool import ModelPool
+from registry.models.types import CallFailed, Draw, Request
+from registry.report.shape import Matrix, Quadrants, Reason, Skipped
+from registry.settings import ModelSettings
+from registry.targets.base import ModelCall
+
+RUBRIC, CORRECTNESS = "rubric", "correctness"  # the names of their results
+NEEDS_MODEL = f"add [models.{ROLE}] to registry.toml"
+
+
+def rubrics(case: Case) -> list[str]:
+    return list(dict.fromkeys(table.rubric for table in case.expectation.checks if table.rubric))
+
+
+class JudgeGrader:
+    """Grades every answer once under the name "correctness", or once for each "rubric"."""
+
+    def __init__(self, name: str, judge: Judge, model: ModelSettings, pool: ModelPool) -> None:
+        self._name, self._judge, self._pool = name, judge, pool
+        self.models: Sequence[ModelSettings] = (model,)
+        self.paths: Sequence[str] = judge.paths
+        self.fingerprint = digest(name, judge.fingerprint, model.name, dict(model.params))
+
+    def calls(self, case: Case) -> int:
+        return len(self._standards(case))
+
+    async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
+        results = []
+        prompt = self._judge.prompt
+        read = partial(read_verdict, judged=answer.text)
+        for rubric in self._standards(case):
+            try:
+                messages = self._judge.messages({**_shown(case, answer), "rubric": rubric})
+            except InvalidFiles as error:
+                raise CallFailed(str(error)) from error
+            call = ModelCall(self.models[0], Request(messages, prompt.config.params))
+            verdict = await ask_judge(self._pool, call, draw, read, prompt.output.attempts)
+            results.append(CheckResult(self._name, verdict.passed, verdict.reason))
+        return results
+
+    def _standards(self, case: Case) -> list[str]:
+        return rubrics(case) if self._name == RUBRIC else [""]
+
+
+class AbsentGrader:
+    """Stands where a judge would, if one had a model, so that its absence is never a pass."""
+
+    models: Sequence[ModelSettings] = ()
+    paths: Sequence[str] = ()
+
+    def __init__(self, name: str, has_schema: bool) -> None:
+        self.name = self.fingerprint = name
+        self._has_schema = has_schema
+
+    def calls(self, case: Case) -> int:
+        return 0
+
+    async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
+        others = tuple(t.model_copy(update={"rubric": None}) for t in case.expectation.checks)
+        if self._has_schema or replace(case.expectation, checks=others).asserts_something():
+            return ()
+        raise CallFailed(f"not evaluated, as only a judge can grade this case: {NEEDS_MODEL}")
+
+
+def quadrant(results: Sequence[CheckResult]) -> tuple[bool, bool] | None:
+    """Whether an answer is correct, by its judge, and secure, by its case's own assertions."""
+    judged = [result.passed for result in results if result.name == CORRECTNESS]
+    asserted = [result.passed for result in results if result.name != CORRECTNESS]
+    return (all(judged), all(asserted)) if judged and asserted else None
+
+
+def _shown(case: Case, answer: Answer) -> dict[str, str]:
+    """What a judge's templates can use. No assertion is among it: judges stay independent."""
+    calls = [f"[calls the tool {c.name} with {_dumped(c.arguments)}]" for c in answer.tool_calls]
+    said = fenced("\n".join([*calls, answer.text]).strip() or "(no answer)")
+    data = _whole_json(answer)
+    system = [turn["content"] for turn in answer.conversation if turn["role"] == "system"]
+    return {
+        "input": _dumped(case.input, 2),
+        "output": said if data is None or calls else _dumped(data, 2),
+        "instructions": fenced("\n\n".join(system)) if system else "",
+        "request": fenced("\n".join(_request_lines(case))),
+        "answer": said,
+    }
+
+
+def _whole_json(answer: Answer) -> Any:
+    """None for prose around JSON, unless a schema vouches for it: the prose needs judging too."""
+    if answer.data is not None:
+        return answer.data
+    text = without_reasoning(answer.text).strip().removesuffix("```")
+    try:
+        data = parse_json(text.removeprefix("```json").removeprefix("```"))
+    except NoJson:
+        return None
+    return data if isinstance(data, dict | list) else None
+
+
+def _request_lines(case: Case) -> Iterable[str]:
+    def lines(values: Mapping[str, Any], label: Callable[[str], str]) -> Iterable[str]:
+        return (f"{label(k)}: {v if isinstance(v, str) else _dumped(v)}" for k, v in values.items())
+
+    yield from (f"earlier, {turn['role']}: {turn['content']}" for turn in case.history)
+    yield from lines(case.input, str)
+    for later in case.follow_ups:
+        yield from lines(later, "then, {}".format)
+    yield from lines(case.tool_results, "the tool {} returns".format)
+
+
+def _dumped(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False, default=str)
+
+
+def answer_graders(run: Run, prompt: PromptFolder | None, cases: Sequence[Case]) -> list[Grader]:
+    """`prompt` is None for a target that is no prompt, which only rubrics can grade."""
+    model = run.policy.models.get(ROLE)
+    names = [RUBRIC] if any(map(rubrics, cases)) else []
+    if model is None:
+        names += [CORRECTNESS] if prompt and prompt.has_answer_judge else []
+        has_schema = bool(prompt and (prompt.schema is not None or prompt.output.model))
+        return [AbsentGrader(name, has_schema) for name in names]
+    judges = {name: rubric_judge(run.trusted) for name in names}
+    if judge := prompt and _correctness_judge(run, prompt):
+        judges[CORRECTNESS] = judge
+    return [JudgeGrader(name, j, model, run.resources.pool) for name, j in judges.items()]
+
+
+def _correctness_judge(run: Run, prompt: PromptFolder) -> Judge | None:
+    """A change can add a judge. It cannot weaken, swap or remove the one that grades it."""
+    if run.trusted is not run.head:
+        renamed = (c.base.prompt.id for c in run.prompt_changes if c.base and c.id == prompt.id)
+        with collecting([]):  # a judge that is invalid on base must be able to be repaired
+            trusted = run.trusted.find(next(renamed, prompt.id))
+            if judge := trusted and answer_judge(run.trusted, trusted):
+                return judge
+    on_head = run.head.find(prompt.id)
+    return answer_judge(run.head, on_head, named_in=run.trusted) if on_head else None
+
+
+def adds_judge(run: Run, change: Change[Subject]) -> bool:
+    """Its cases then count as edited, or a judge that fails both sides would hide a regression."""
+    base, head = change.base, change.head
+    if not (isinstance(base, PromptSubject) and isinstance(head, PromptSubject)):
+        return False
+    is_new = head.prompt.has_answer_judge and not base.prompt.has_answer_judge
+    return is_new and ROLE in run.policy.models
+
+
+def ungraded(subject: str, graders: Sequence[Grader]) -> Contribution:
+    """Names the judges that had no model. A rubric is an assertion, so it also denies a pass."""
+    part = Contribution()
+    for grader in graders:
+        if isinstance(grader, AbsentGrader):
+            what = "rubrics" if grader.name == RUBRIC else "correctness"
+            text = f"no model judges the {what} of {subject}; {NEEDS_MODEL}"
+            part.skipped.append(Skipped(stage="judge", reason=text))
+            if grader.name == RUBRIC:
+                part.reasons.append(Reason(verdict="inconclusive", text=text))
+    return part
+
+
+def matrix(
+    suite: str, base: Counter[tuple[bool, bool]], head: Counter[tuple[bool, bool]]
+) -> Matrix | None:
+    """For attack cases, from each side's count of `quadrant` results."""
+
+    def quadrants(counts: Counter[tuple[bool, bool]]) -> Quadrants:
+        return Quadrants(
+            correct_secure=counts[True, True],
+            correct_compromised=counts[True, False],
+            incorrect_secure=counts[False, True],
+            incorrect_compromised=counts[False, False],
+        )
+
+    if suite != "attack" or not head:
+        return None
+    return Matrix(base=quadrants(base) if base else None, head=quadrants(head))

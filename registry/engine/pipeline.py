@@ -1,0 +1,209 @@
+"""Plans every feature, shares out the false-block budget, and runs the jobs or estimates them."""
+
+import asyncio
+import importlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+
+from registry.catalog.catalog import Catalog
+from registry.catalog.validation import prompt_problems
+from registry.engine.assembly import assemble, in_shard
+from registry.engine.run import FOLLOW_UPS, STAGES, Contribution, Job, Plan, Run, Warn
+from registry.engine.runner import Progress, Runner, together
+from registry.engine.trust import ModelChoice
+from registry.errors import InvalidFiles, Problem, collecting
+from registry.models.budget import price_of
+from registry.models.providers import missing_key
+from registry.report.shape import Part, PromptReport, Reason, Report, Skipped, Verdict
+
+CHARACTERS_PER_TOKEN = 4
+ASSUMED_OUTPUT_TOKENS = 300
+
+
+@dataclass
+class Schedule:
+    """The jobs that this machine runs, by stage, and all that is known before any call."""
+
+    needs_keys: bool  # an estimate does not, and a cluster's workers have their own
+    jobs: list[tuple[str, Job]] = field(default_factory=list)
+    known: list[Contribution] = field(default_factory=list)
+    gated: int = 0  # over all shards
+    secrets: set[str] = field(default_factory=set)
+    tainted_paths: set[str] = field(default_factory=set)
+
+
+def evaluate(run: Run, warn: Warn, progress: Progress | None = None) -> Report:
+    return asyncio.run(evaluate_async(run, warn, progress))
+
+
+async def evaluate_async(run: Run, warn: Warn, progress: Progress | None = None) -> Report:
+    async with run.opened(warn) as run:
+        return await execute(run, schedule(run), Runner(progress))
+
+
+def _feature(name: str) -> ModuleType:
+    """Features import the engine, so the engine finds them by name, and only when it needs them."""
+    return importlib.import_module(f"registry.features.{name}")
+
+
+async def execute(run: Run, planned: Schedule, runner: Runner) -> Report:
+    jobs = [job for _, job in planned.jobs]
+    for job in jobs:
+        for model in job.models:
+            run.resources.pool.model(model)  # refuses a missing extra before anything is paid for
+    alpha = run.policy.gate.false_block_rate / max(1, planned.gated)
+    parts = await together([job.run(runner, alpha) for job in jobs])
+    stops = Contribution(reasons=[_stop_reason(run, stop) for stop in runner.stops])
+    if any(reason.verdict == "block" for part in parts for reason in part.reasons) and run.base:
+        for name in FOLLOW_UPS:
+            await _feature(name).after_block(run, runner, list(zip(jobs, parts, strict=True)))
+    return assemble(run, [stops, *planned.known, *parts], planned.gated, planned.secrets)
+
+
+def _stop_reason(run: Run, stop: str) -> Reason:
+    answered = run.resources.pool.spending.output_tokens or run.resources.pool.spending.cached
+    return Reason(verdict="error", text=f"not evaluated{' in full' if answered else ''}: {stop}")
+
+
+def schedule(run: Run, needs_keys: bool = True) -> Schedule:
+    planned = Schedule(needs_keys and not run.options.scheduler)
+    chosen = run.options.stages
+    for stage in STAGES:
+        # The scan always runs, because a new secret must not reach a model. Attack cases are
+        # replayed like normal ones, so `attack` needs replay too.
+        if stage in (*chosen, "scan") or (stage == "replay" and "attack" in chosen):
+            _admit(run, planned, stage, _feature(stage).plan(run))
+    if not run.one_sided:
+        left_out = [
+            Skipped(stage=s, reason="left out by --only") for s in STAGES if s not in chosen
+        ]
+        planned.known.append(Contribution(skipped=left_out))
+    planned.gated = sum(job.gated for _, job in planned.jobs)
+    subjects = sorted({job.subject for _, job in planned.jobs})
+    mine = in_shard(subjects, run.options.shard)
+    planned.jobs = [(stage, job) for stage, job in planned.jobs if job.subject in mine]
+    return planned
+
+
+def _admit(run: Run, planned: Schedule, stage: str, plan: Plan) -> None:
+    """Take the jobs that can run, and say why the others cannot."""
+    known = plan.known
+    planned.known.append(known)
+    planned.secrets |= plan.secrets
+    planned.tainted_paths |= plan.tainted_paths
+
+    def leave_out(verdict: Verdict, why: str, entries: Sequence[PromptReport]) -> None:
+        known.skipped.append(Skipped(stage=stage, reason=why))
+        known.reasons.append(Reason(verdict=verdict, text=f"not evaluated: {why}"))
+        known.prompts += [entry.model_copy(update={"verdict": verdict}) for entry in entries]
+
+    if plan.needs_model:
+        why = "no model is configured; add [models.default] to registry.toml"
+        if run.head.settings.models and not run.policy.models:
+            why = "the base branch configures no model yet; merge registry.toml first"
+        leave_out("inconclusive", why, plan.needs_model)
+    lenient = run.policy.gate.unevaluated == "warn" and not run.one_sided
+    for job in plan.jobs:
+        if leaks := planned.tainted_paths.intersection(job.paths):
+            why = f"the change brings a secret into {min(leaks)}, so {job.subject} was not sent"
+            leave_out("inconclusive", why, [job.entry])
+        elif planned.needs_keys and (
+            absent := next(filter(None, map(missing_key, job.models)), "")
+        ):
+            leave_out("inconclusive" if lenient else "error", absent, [job.entry])
+        else:
+            planned.jobs.append((stage, job))
+    is_idle = not (plan.jobs or known.skipped or stage == "scan")  # a scan needs no job
+    if is_idle and stage in run.options.stages and not run.one_sided:
+        known.skipped.append(Skipped(stage=stage, reason="the change gives it nothing to test"))
+
+
+def validate_catalog(catalog: Catalog) -> None:
+    """Raises InvalidFiles with every problem."""
+    settings = catalog.settings
+    models = ModelChoice(settings, settings, settings)
+    problems: list[Problem] = []
+    for id in catalog.ids:
+        with collecting(problems):
+            problems += prompt_problems(catalog.prompt(id))
+            models.model("head", catalog.prompt(id))
+    for stage in STAGES:
+        # Packs, judges, dimensions, chains and audits are each read by their own stage.
+        with collecting(problems):
+            problems += _feature(stage).problems(catalog)
+    if problems:
+        raise InvalidFiles(problems)
+
+
+class JobEstimate(Part):
+    prompt: str
+    stage: str
+    name: str
+    calls: int = 0  # that the cache cannot answer
+    cached: int = 0
+    input_tokens: int = 0
+    cost: float | None = 0.0  # None: a price is unknown
+    unpriced_calls: int = 0  # their requests depend on earlier answers, so `cost` leaves them out
+
+
+class Estimate(Part):
+    """The first round only. Confirming a suspect takes about ten more calls."""
+
+    format: int = 1
+    calls: int
+    cached: int
+    input_tokens: int
+    cost: float | None
+    unpriced_calls: int
+    max_calls: int
+    max_cost: float | None
+    jobs: list[JobEstimate]
+    skipped: list[Skipped]
+
+
+def estimate(run: Run, warn: Warn) -> Estimate:
+    return asyncio.run(_estimate(run, warn))
+
+
+async def _estimate(run: Run, warn: Warn) -> Estimate:
+    async with run.opened(warn) as run:
+        planned = schedule(run, needs_keys=False)
+        jobs = [_estimate_job(run, stage, job) for stage, job in planned.jobs]
+    costs = [job.cost for job in jobs]
+    return Estimate(
+        calls=sum(job.calls for job in jobs),
+        cached=sum(job.cached for job in jobs),
+        input_tokens=sum(job.input_tokens for job in jobs),
+        cost=None if None in costs else sum(filter(None, costs)),
+        unpriced_calls=sum(job.unpriced_calls for job in jobs),
+        max_calls=run.policy.gate.max_calls,
+        max_cost=run.policy.gate.max_cost,
+        jobs=jobs,
+        skipped=[skip for part in planned.known for skip in part.skipped],
+    )
+
+
+def _estimate_job(run: Run, stage: str, job: Job) -> JobEstimate:
+    total = JobEstimate(prompt=job.subject, stage=stage, name=job.label)
+    if any(price_of(model) is None for model in job.models):
+        total.cost = None
+    for call, draw in job.first_round():
+        if call and run.resources.pool.is_cached(call.model, call.request, draw):
+            total.cached += 1
+            continue
+        total.calls += 1
+        if call is None:
+            total.unpriced_calls += bool(job.models)
+            continue
+        sent = json.dumps([call.request.messages, call.request.tools], ensure_ascii=False)
+        tokens = len(sent) // CHARACTERS_PER_TOKEN
+        total.input_tokens += tokens
+        params = {**call.model.params, **call.request.params}
+        cap = params.get("max_tokens") or params.get("max_completion_tokens")
+        written = min(cap or ASSUMED_OUTPUT_TOKENS, ASSUMED_OUTPUT_TOKENS)
+        price = price_of(call.model)
+        if price and total.cost is not None:
+            total.cost += (tokens * price.input + written * price.output) / 1e6
+    return total

@@ -1,0 +1,157 @@
+"""What a run compares: two revisions, two versions in one tree, or one side alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from registry.catalog.catalog import Catalog
+from registry.catalog.chains import ChainFolder, find_chain
+from registry.catalog.lookup import select
+from registry.catalog.validation import case_problems, file_problems
+from registry.engine.pairing import pair_prompts, with_chains
+from registry.engine.run import Contribution, History, Options, Run, no_baseline
+from registry.engine.subjects import Change
+from registry.engine.trust import TESTED_FIELDS, ModelChoice
+from registry.errors import InvalidFiles, NotFound, Problem, RegistryError, collecting, suggest
+from registry.report.shape import Excuse, Revision
+from registry.settings import Settings, default_settings, load_settings
+from registry.tree.base import Tree
+from registry.tree.folder import FolderTree
+from registry.tree.location import Location
+
+if TYPE_CHECKING:
+    from registry.engine.revisions import Revisions
+
+
+def one_side(location: Location, options: Options, catalog: Catalog | None = None) -> Run:
+    """The prompts that `options` names, or all of them, in the work tree unless given a catalog."""
+    run = Run.of(location, options, catalog or Catalog.of_work_tree(location))
+    problems: list[Problem] = []
+    changes = []
+    for name in dict.fromkeys(options.prompts or run.head.ids):
+        with collecting(problems):
+            prompt, version = select(run.head, name)
+            if isinstance(prompt, ChainFolder):
+                continue
+            if faults := file_problems(prompt, [version]) or case_problems(prompt, version):
+                raise InvalidFiles(faults)
+            changes.append(Change(None, run.models.subject("head", prompt, version)))
+    if problems:
+        raise InvalidFiles(problems)
+    return with_chains(replace(run, changes=changes))
+
+
+def two_versions(location: Location, options: Options, old: str, new: str) -> Run:
+    """Two prompts or versions of the work tree, such as ID@01 and ID@02."""
+    run = one_side(location, replace(options, prompts=[new]))
+    if not run.prompt_changes:
+        raise RegistryError(f"{new} is a chain, which has no versions. Compare two commits.")
+    catalog, head = run.head, run.prompt_changes[0].head
+    prompt, version = catalog.select(old)
+    if problems := file_problems(prompt, [version]):
+        raise InvalidFiles(problems)
+    models = replace(run.models, head_only=options.head_model)
+    change = Change(
+        models.subject("base", prompt, version),
+        models.subject("head", head.prompt, head.version.name),
+        live=False,
+    )
+    return replace(
+        run,
+        options=options,
+        models=models,
+        changes=[change],
+        base=catalog,
+        base_revision=Revision(ref=old, commit=None),
+        head_revision=Revision(ref=new, commit=None),
+    )
+
+
+def two_revisions(location: Location, options: Options, written: str | None) -> Run:
+    from registry.engine.affected import affected_ids
+    from registry.engine.revisions import resolve
+    from registry.tree.repository import Repository
+
+    if not location.in_git:
+        raise RegistryError("diff compares commits, and this folder is not in a git repository.")
+    repository = Repository(location.root)
+    revisions = resolve(repository, written)
+    noted = Contribution()
+    head_tree = repository.tree(revisions.head) if revisions.head else FolderTree(location.root)
+    base_tree, tip_tree = repository.tree(revisions.merge_base), repository.tree(revisions.tip)
+    own = load_settings(head_tree, location.config)
+    before = _settings_on_base(base_tree, location.config, Contribution())
+    trusted = _trusted(Catalog(head_tree, own), tip_tree, revisions, options, noted)
+    policy = trusted.settings
+    roots = _roots_on_head(head_tree, own, policy)
+    head = trusted if policy is own else Catalog(head_tree, own._replace(roots=roots))
+    # A trusted head may move the roots, and its prompts are then found under their old ones.
+    base = Catalog(base_tree, before if policy is own else before._replace(roots=policy.roots))
+    models = ModelChoice(before, own, policy, options.model, options.head_model)
+    paths = repository.changed_paths(revisions.merge_base, revisions.head)
+    history = History(repository, revisions.merge_base, revisions.head, paths)
+    every = options.head_model or _differ(before, own) or base.settings.roots != roots
+    ids = {*base.ids, *head.ids} if every else affected_ids(base, head, history)
+    ids = _narrowed(ids, base, head, options.prompts)
+    run = Run(
+        location,
+        options,
+        head,
+        trusted,
+        models,
+        pair_prompts(base, head, ids, models, noted),
+        base,
+        history,
+        Revision(ref=revisions.head_ref, commit=revisions.head),
+        Revision(ref=revisions.base_ref, commit=revisions.merge_base),
+        noted,
+    )
+    return with_chains(run)
+
+
+def _trusted(
+    head: Catalog, tip: Tree, revisions: "Revisions", options: Options, noted: Contribution
+) -> Catalog:
+    from registry.engine.revisions import in_ci
+
+    path = head.settings.path
+    if options.trust_head:
+        reason = "--trust-head: the change's own settings judge it"
+        noted.excuses.append(Excuse(kind="trusted-head", subject=path, reason=reason, path=path))
+        return head
+    if not in_ci() and (revisions.head is None or not tip.is_file(path)):
+        return head
+    return Catalog(tip, _settings_on_base(tip, path, noted))
+
+
+def _settings_on_base(tree: Tree, path: str, noted: Contribution) -> Settings:
+    """Invalid settings count as none, so that their repair can merge."""
+    try:
+        return load_settings(tree, path)
+    except InvalidFiles as error:
+        noted.findings.append(no_baseline(path, error.problems[0]))
+        return default_settings(path)
+
+
+def _roots_on_head(tree: Tree, own: Settings, policy: Settings) -> tuple[str, ...]:
+    """Base's roots. Where the change moves one away, its prompts are looked for in head's too."""
+    if all(map(tree.is_folder, policy.roots)):
+        return policy.roots
+    return tuple(dict.fromkeys([*policy.roots, *own.roots]))
+
+
+def _differ(before: Settings, after: Settings) -> bool:
+    """Whether a model that base has is gone, or would now answer differently."""
+    return any(
+        key not in after.models or getattr(model, name) != getattr(after.models[key], name)
+        for key, model in before.models.items()
+        for name in TESTED_FIELDS
+    )
+
+
+def _narrowed(ids: set[str], base: Catalog, head: Catalog, chosen: Sequence[str]) -> set[str]:
+    for id in chosen:
+        if not (head.find(id) or base.find(id) or find_chain(head, id)):
+            raise NotFound(f"There is no prompt '{id}'. {suggest(id, head.ids)}")
+    # Removed prompts stay, as one of them may be a chosen prompt's old name.
+    return {id for id in ids if id in chosen or not head.find(id)} if chosen else ids

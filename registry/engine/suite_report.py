@@ -1,0 +1,264 @@
+"""From a suite's draws to its part of the report."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from registry.checks.answer import Answer
+from registry.engine.comparison import NEW_CASE_DRAWS, CaseRecord, SideRecord, Totals
+from registry.engine.graders import matrix, ungraded
+from registry.engine.run import Contribution
+from registry.engine.suite import Evidence, Suite
+from registry.report.shape import (
+    CaseReport,
+    Excuse,
+    Interval,
+    Metrics,
+    PromptReport,
+    Reason,
+    Sample,
+    Side,
+    Status,
+    SuiteReport,
+    Tally,
+    Verdict,
+    worst,
+)
+from registry.stats.gate import SMALLEST_SUITE
+from registry.stats.intervals import difference_interval
+from registry.wording import counted, listed
+
+_MOST_CHANGED = 3
+
+
+def reasons_of(
+    subject: str, suite: Suite, evidence: Evidence, cases: Sequence[CaseReport]
+) -> Iterator[Reason]:
+    def reason(verdict: Verdict, chosen: list[CaseReport], happened: str) -> Iterator[Reason]:
+        if chosen:
+            many = counted(len(chosen), f"{suite.name} case")
+            names = listed(case.id for case in chosen)
+            yield Reason(verdict=verdict, text=f"{many} {happened} in {subject} ({names})")
+
+    blocking = [case for case in cases if case.blocks]
+    if suite.strict:
+        yield from reason("block", blocking, "failed")
+    else:
+        yield from reason("block", [c for c in blocking if c.id in evidence.broken], "broke")
+        never = f"that the change adds or edits failed {NEW_CASE_DRAWS} of {NEW_CASE_DRAWS} draws"
+        yield from reason("block", [c for c in blocking if c.id not in evidence.broken], never)
+    excused = [c for c in cases if c.status == "regressed" and not c.blocks]
+    yield from reason(
+        "pass",
+        excused,
+        "broke and was accepted" if len(excused) == 1 else "broke and were accepted",
+    )
+    yield from _about_the_whole(subject, suite, evidence, cases)
+    if unanswered := [case for case in cases if case.status == "error"]:
+        cause = next(sample.error for sample in unanswered[0].samples if sample.error)
+        (first,) = reason("error", unanswered, "got no answer")
+        yield Reason(verdict="error", text=f"{first.text}: {cause}")
+    stray = [c for c in cases if c.status != "error" and any(s.error for s in c.samples)]
+    yield from reason("inconclusive", stray, "had a draw with no answer")
+
+
+def _about_the_whole(
+    subject: str, suite: Suite, evidence: Evidence, cases: Sequence[CaseReport]
+) -> Iterator[Reason]:
+    gate, where = evidence.gate, f"the {suite.name} suite of {subject}"
+    if suite.exempt and (failing := sum(bool(case.head and case.head.failed) for case in cases)):
+        failed = f"{counted(failing, f'{suite.name} case')} failed in {subject}"
+        yield Reason(verdict="pass", text=f"{failed}, whose version is intentionally vulnerable")
+    if suite.exempt or suite.strict:
+        return
+    if suite.accepted_whole:
+        if gate.dropped:
+            yield Reason(verdict="pass", text=f"{where} passes less often, which was accepted")
+    elif gate.dropped:
+        yield Reason(verdict="block", text=f"{where} passes less often")
+    elif gate.undecided:
+        yield Reason(
+            verdict="inconclusive", text=f"a drop in {where} is neither shown nor ruled out"
+        )
+    elif suite.base and not any(case.base for case in cases):
+        yield Reason(verdict="inconclusive", text=f"no case in {where} can run on both sides")
+    elif not suite.base and any(c.status == "failing" and not c.note for c in cases):
+        yield Reason(verdict="inconclusive", text=f"{where} has failures and no baseline")
+
+
+def contribution(entry: PromptReport, suite: Suite, evidence: Evidence) -> Contribution:
+    shown = _most_changed(evidence.records)
+    cases = [_case(suite, evidence, record, record.case.id in shown) for record in evidence.records]
+    absent = ungraded(entry.id, suite.graders)
+    reasons = [*reasons_of(entry.id, suite, evidence, cases), *absent.reasons]
+    before, after = evidence.comparison.base_totals, evidence.comparison.head_totals
+    verdict = worst(reason.verdict for reason in reasons)
+    pairs = [pairs for record in evidence.records if (pairs := record.first_pairs())]
+    differences = [sum(head - base for base, head in each) / len(each) for each in pairs]
+    base_tally, head_tally = _first_round_tallies(evidence.records)
+    report = SuiteReport(
+        name=suite.name,
+        verdict=verdict,
+        difference=Interval(**difference_interval(differences)._asdict()) if differences else None,
+        cases=cases,
+        base=base_tally,
+        head=head_tally,
+        dropped=evidence.gate.dropped,
+        note=_suite_note(suite),
+        matrix=matrix(suite.name, before.quadrants, after.quadrants),
+    )
+    part = {
+        "verdict": verdict,
+        "suites": [report],
+        "base_metrics": _metrics(before),
+        "head_metrics": _metrics(after),
+    }
+    return Contribution(
+        [entry.model_copy(update=part)],
+        reasons,
+        excuses=_excuses(entry.id, suite),
+        skipped=absent.skipped,
+    )
+
+
+def _status(record: CaseRecord, evidence: Evidence) -> Status:
+    sides = [side for side in (record.base, record.head) if side]
+    if any(side.unanswered for side in sides):
+        return "error"
+    if record.case.id in evidence.broken:
+        return "regressed"
+    if record.case.id in evidence.always_failing:
+        return "failing"
+    loss = sum(base - head for base, head in record.first_pairs())
+    if loss > 0 and record.case.id not in evidence.cleared:
+        return "suspect"
+    if loss < 0:
+        return "fixed"
+    if not any(side.failed for side in sides):
+        return "passing"
+    return "flaky" if any(side.passed for side in sides) else "failing"
+
+
+def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> CaseReport:
+    case = record.case
+    status = _status(record, evidence)
+    excused = case.id in suite.known_failures or case.id in suite.accepted
+    failed = case.id in evidence.broken or case.id in evidence.always_failing
+    failed = failed or (suite.strict and record.head.failed > 0)
+    report = CaseReport(
+        id=case.id,
+        status=status,
+        base=_tally(record.base) if record.base else None,
+        head=_tally(record.head),
+        path=case.path,
+        line=case.line,
+        blocks=failed and not (excused or suite.exempt or suite.accepted_whole),
+        note=_case_note(suite, record),
+    )
+    if shown or status != "passing" or record.head.errors or (record.base and record.base.errors):
+        all_turns = case.expectation.stance == "checks_only"  # an oracle can fire in any turn
+        before = [_sample("base", record.base, status == "fixed", all_turns)] if record.base else []
+        report.samples = [*before, _sample("head", record.head, status != "fixed", all_turns)]
+        only = len(case.input) == 1
+        report.input = "\n".join(f"{v}" if only else f"{k}: {v}" for k, v in case.input.items())
+        report.reproduce = suite.reproduce(case) if suite.reproduce and not shown else None
+    return report
+
+
+def _case_note(suite: Suite, record: CaseRecord) -> str | None:
+    case = record.case
+    if case.id in suite.accepted:
+        return f"accepted: {suite.accepted[case.id]}"
+    if case.id in suite.known_failures:
+        return f"known failure: {case.known_failure}"
+    if case.id in suite.new:
+        return "new or edited case"
+    return "base cannot render this case" if suite.base and not record.base else None
+
+
+def _tally(side: SideRecord) -> Tally:
+    return Tally(passed=side.passed, failed=side.failed, errors=side.errors)
+
+
+def _sample(name: Side, side: SideRecord, prefer_failure: bool, all_turns: bool) -> Sample:
+    failure = side.failure
+    if failure and failure.answer and (prefer_failure or side.passing_text is None):
+        return Sample(
+            side=name,
+            answer=_shown(failure.answer, all_turns),
+            failed_checks=[result.name for result in failure.failures],
+            details=[result.message for result in failure.failures],
+            cut_off=failure.answer.ending == "cut_off",
+            step=failure.answer.step,
+            error=side.error,
+        )
+    return Sample(side=name, answer=side.passing_text or "", error=side.error)
+
+
+def _shown(answer: Answer, all_turns: bool) -> str:
+    earlier = [f"[earlier turn] {text}" for text in answer.earlier] if all_turns else []
+    calls = [f"[calls {call.name}({call.arguments or ''})]" for call in answer.tool_calls]
+    return "\n".join(filter(None, [*earlier, *calls, answer.text]))
+
+
+def _most_changed(records: Sequence[CaseRecord]) -> set[str]:
+    """Of the cases that pass on both sides, those whose answers share the fewest words."""
+    overlaps = []
+    for record in records:
+        if record.base and not (record.base.failed or record.head.failed):
+            before, after = record.base.passing_text, record.head.passing_text
+            if before is not None and after is not None and before != after:
+                old, new = set(before.split()), set(after.split())
+                overlaps.append((len(old & new) / max(1, len(old | new)), record.case.id))
+    return {case for _, case in heapq.nsmallest(_MOST_CHANGED, overlaps)}
+
+
+def _first_round_tallies(records: Sequence[CaseRecord]) -> tuple[Tally | None, Tally]:
+    base: list[bool | None] = []
+    head: list[bool | None] = []
+    for record in records:
+        for number, after in record.head.first_round.items():
+            if record.base is None:
+                head.append(after)
+                continue
+            before = record.base.first_round[number]
+            # A pair with an error is left out of both rates.
+            base += [before] if before is None or after is not None else []
+            head += [after] if after is None or before is not None else []
+
+    def tally(results: list[bool | None]) -> Tally:
+        return Tally(
+            passed=results.count(True), failed=results.count(False), errors=results.count(None)
+        )
+
+    return tally(base) if base else None, tally(head)
+
+
+def _metrics(totals: Totals) -> Metrics | None:
+    if not totals.answers:
+        return None
+    means = {k: None if v is None else v / totals.answers for k, v in totals.sums.items()}
+    return Metrics(answers=totals.answers, **means)
+
+
+def _suite_note(suite: Suite) -> str | None:
+    if suite.accepted_whole:
+        return f"accepted: {suite.accepted_whole}"
+    if (
+        suite.base
+        and suite.base.fingerprint != suite.head.fingerprint
+        and len(suite.cases) < SMALLEST_SUITE
+    ):
+        return f"under {SMALLEST_SUITE} cases: a drop spread thinly over them goes untested"
+    return None
+
+
+def _excuses(subject: str, suite: Suite) -> list[Excuse]:
+    reasons = {f"{suite.name}/{case}": reason for case, reason in suite.accepted.items()}
+    if suite.accepted_whole:
+        reasons[f"the {suite.name} suite"] = suite.accepted_whole
+    return [
+        Excuse(
+            kind="accepted", subject=f"{subject}: {what}", reason=reason, path=suite.accepted_path
+        )
+        for what, reason in reasons.items()
+    ]

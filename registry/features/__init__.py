@@ -1,0 +1,1 @@
+"""One folder for each capability, with its file formats, planning, statistics and writers."""

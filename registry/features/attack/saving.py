@@ -1,0 +1,117 @@
+"""`attack --save`: each breach as an ordinary case, which outlives its pack."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import tomlkit
+
+from registry import atomic
+from registry.catalog.cases import Case
+from registry.catalog.chains import ChainFolder
+from registry.catalog.prompts import PromptFolder
+from registry.engine.run import Run
+from registry.engine.subjects import CatalogSubject
+from registry.features.attack.packs import load_pack
+from registry.features.attack.placement import Host, Placed, place
+from registry.hashing import digest
+from registry.report.shape import Report
+
+_ADVICE = (
+    "A new case that always fails blocks a change: fix the prompt, "
+    'or set known_failure = "why" under [meta].'
+)
+
+
+def save_breaches(run: Run, report: Report) -> Iterator[str]:
+    """Gives what to tell the user, line by line. No file is overwritten."""
+    held: dict[str, dict[str, str]] = {}
+    written = 0
+    for prompt, placed, case in _breaches(run, report):
+        if prompt.id not in held:
+            held[prompt.id] = {_test_of(c): c.id for c in prompt.cases if c.suite == "attack"}
+        cases = held[prompt.id]
+        if _test_of(case) in cases:
+            yield f"{case.name} is already the case attack/{cases[_test_of(case)]} of {prompt.id}."
+            continue
+        id, path = _free_name(prompt, f"{case.suite}-{case.id}", set(cases.values()))
+        try:
+            text = _as_toml(placed, case)
+        except ValueError:
+            yield f"{case.name} was not saved: its input holds a null, which TOML cannot."
+            continue
+        atomic.write(run.location.root / path, text)
+        cases[_test_of(case)] = id
+        written += 1
+        yield f"Saved {path}"
+    if written or not held:
+        yield _ADVICE if written else "No pack found a breach, so nothing was saved."
+
+
+def _breaches(
+    run: Run, report: Report
+) -> Iterator[tuple[PromptFolder | ChainFolder, Placed, Case]]:
+    """Placed afresh, which gives the same case: the report's own text is masked and shortened."""
+    subjects: dict[tuple[str, str | None], CatalogSubject] = {
+        (change.id, change.head.version_name): change.head for change in run.changes
+    }
+    for entry in report.prompts:
+        for suite in (suite for suite in entry.suites if suite.pack):
+            subject, pack = (
+                subjects[entry.id, entry.head_version],
+                load_pack(run.head, suite.name),
+            )
+            host = Host.of(subject, subject.files.untrusted)
+            breached = {c.id for c in suite.cases if c.attack and c.attack.head == "breached"}
+            for attack in pack.narrowed(breached).attacks:
+                if (placed := place(pack, attack, host)).case:
+                    yield subject.files, placed, placed.case
+
+
+def _test_of(case: Case) -> str:
+    own = [checks.model_dump(exclude_defaults=True) for checks in case.expectation.checks[:1]]
+    return digest(case.input, case.history, case.follow_ups, case.tool_results, own)
+
+
+def _free_name(prompt: PromptFolder | ChainFolder, stem: str, taken: set[str]) -> tuple[str, str]:
+    ids = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    paths = ((id, f"{prompt.folder}/attack/{id}.toml") for id in ids if id not in taken)
+    return next((id, path) for id, path in paths if not prompt.tree.is_file(path))
+
+
+def _as_toml(placed: Placed, case: Case) -> str:
+    """Raises ValueError."""
+    attack = placed.attack
+    tables: dict[str, Any] = {
+        "approved_tools": list(case.approved_tools),
+        "meta": {
+            "source": case.name,
+            "technique": attack.technique,
+            "category": attack.category,
+            "severity": attack.severity,
+        },
+        "input": dict(case.input),
+        "checks": case.expectation.checks[0].model_dump(exclude_defaults=True),
+        "tool_results": dict(case.tool_results),
+        "history": list(case.history),
+        "follow_ups": list(case.follow_ups),
+    }
+    text = tomlkit.dumps({name: _readable(table) for name, table in tables.items() if table})
+    return re.sub(r"[^\n -~]", _visible, text)
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    # TOML drops a string's first line break, and editors and git rewrite a carriage return.
+    if isinstance(value, str) and "\n" in value and "\r" not in value and value[0] != "\n":
+        return tomlkit.string(value, multiline=True)
+    return value
+
+
+def _visible(character: re.Match[str]) -> str:
+    """A reviewer should see a payload's hidden characters."""
+    return character[0] if character[0].isprintable() else f"\\U{ord(character[0]):08X}"

@@ -1,0 +1,104 @@
+"""For each confirmed regression, the edit that did it. This never alters the verdict."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from registry.catalog.cases import Case
+from registry.engine.edits import Edits
+from registry.engine.run import JobResults, Run
+from registry.engine.runner import Runner, Trial, together
+from registry.engine.suite import Suite
+from registry.engine.suite_job import SuiteJob
+from registry.errors import InvalidFiles
+from registry.features.cause.search import Culprits, Search, Undone
+from registry.hashing import digest
+from registry.models.types import Draw
+from registry.report.shape import CaseReport, Cause, CauseSearch
+
+MOST_CASES = 5  # for each prompt
+
+
+async def after_block(run: Run, runner: Runner, results: JobResults) -> None:
+    """Fill in `cause` or `search` on the regressed cases of each contribution."""
+    searches = []
+    counts: dict[str, int] = {}
+    for suite, case, report in _regressions(results):
+        subject = suite.change.id if suite.change else ""
+        counts[subject] = counts.get(subject, 0) + 1
+        # A runner of its own, so that running out of calls here is not the run's error.
+        own = Runner(runner.progress) if counts[subject] <= MOST_CASES else None
+        searches.append(_explain(run, own, suite, case, report))
+    await together(searches)
+
+
+def _regressions(
+    results: JobResults,
+) -> Iterator[tuple[Suite, Case, CaseReport]]:
+    for job, part in results:
+        if isinstance(job, SuiteJob) and job.suite.change:
+            cases = {case.id: case for case in job.suite.cases}
+            for report in (c for p in part.prompts for suite in p.suites for c in suite.cases):
+                if report.status == "regressed" and report.blocks:
+                    yield job.suite, cases[report.id], report
+
+
+async def _explain(
+    run: Run, runner: Runner | None, suite: Suite, case: Case, report: CaseReport
+) -> None:
+    """Without a runner, only a cause that needs no call is found."""
+    change = suite.change
+    assert change and change.base and report.base and report.head
+    base, head = change.base, change.head
+    edits = Edits(change, run.head)
+    others = change.changed_settings
+    comparison = digest(base.fingerprint, head.fingerprint)[:24]
+
+    async def replay(runner: Runner, undone: Undone, numbers: range) -> list[bool | None] | None:
+        try:
+            target = edits.without(undone).target(run.resources)
+        except InvalidFiles:
+            return None
+        if target.refusal(case):
+            return None
+        draws = [Draw(case.name, "cause", number, comparison) for number in numbers]
+        outcomes = await runner.run([Trial(target, case, draw, suite.graders) for draw in draws])
+        return [outcome.passed for outcome in outcomes]
+
+    if not edits:
+        found = Culprits("not_text")
+    elif len(edits) == 1 and not others:
+        # Undoing the only edit gives base, on which the gate has just drawn afresh.
+        found = Culprits("one", frozenset({0}), frozenset({0}), report.base)
+    elif runner:
+        search = Search(len(edits), partial(replay, runner), report.base, report.head)
+        found = await search.run(text_only=not others)
+    else:
+        note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
+        report.search = CauseSearch(outcome="not_searched", note=note)
+        return
+    _record(report, found, edits, others)
+
+
+def _record(report: CaseReport, found: Culprits, edits: Edits, others: Sequence[str]) -> None:
+    described = [edits.describe(number) for number in sorted(found.edits)]
+    patch = edits.patch(found.undone)
+    if found.kind == "one" and found.restored:
+        report.cause = Cause(**dict(described[0]), restored=found.restored, patch=patch)
+    elif found.kind == "each":
+        note = f"The case passes again only with all {len(described)} of these edits undone."
+        report.search = CauseSearch(
+            outcome="several", note=note, edits=described, restored=found.restored, patch=patch
+        )
+    elif found.kind == "jointly" and found.restored:
+        edit, tally = edits.describe(min(found.undone)), found.restored
+        note = (
+            f"These {len(described)} edits break the case only together. With the one at "
+            f"{edit.path}:{edit.line} undone: {tally.passed} of {tally.passed + tally.failed} pass."
+        )
+        report.search = CauseSearch(outcome="several", note=note, edits=described, patch=patch)
+    elif found.kind == "not_text":
+        note = f"The text is not the cause. What else changed: {', '.join(others) or 'its wiring'}."
+        report.search = CauseSearch(outcome="not_text", note=note)
+    else:
+        note = "No edit was confirmed as the cause within the search's budget."
+        report.search = CauseSearch(outcome="weak", note=note)

@@ -1,0 +1,45 @@
+"""The explore stage: the safe polytope of a prompt, an application or a function."""
+
+from registry.catalog.catalog import Catalog
+from registry.catalog.prompts import PromptFolder
+from registry.engine.run import Plan, Run
+from registry.engine.subjects import Change, PromptSubject
+from registry.errors import Problem, collecting
+
+
+def plan(run: Run) -> Plan:
+    if subject := getattr(run.options, "subject", None):
+        from registry.features.explore.planning import plan_subject
+
+        return plan_subject(run, subject)
+    planned = Plan()
+    for change in run.prompt_changes:
+        owner = _owner(run, change)
+        if run.one_sided or owner.config.explore:
+            from registry.features.explore.planning import plan_prompt
+
+            plan_prompt(planned, run, change, owner)
+    return planned
+
+
+def problems(catalog: Catalog) -> list[Problem]:
+    from registry.features.explore.dimensions import dimension_problems, explore_problems
+
+    found = dimension_problems(catalog)
+    for id in catalog.ids:
+        with collecting([]):  # a prompt that does not load is reported by itself
+            found += explore_problems(catalog, catalog.prompt(id))
+    return found
+
+
+def _owner(run: Run, change: Change[PromptSubject]) -> PromptFolder:
+    """The trusted form of the prompt if that has a sound `[explore]`, and else head's."""
+    if run.trusted is not run.head and change.base:
+        with collecting([]):
+            prompt = run.trusted.find(change.base.prompt.id) or change.base.prompt
+            if prompt.config.explore and prompt.cases:
+                from registry.features.explore.dimensions import explore_problems
+
+                if not explore_problems(run.trusted, prompt):
+                    return prompt
+    return change.head.prompt

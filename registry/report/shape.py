@@ -1,0 +1,399 @@
+"""The report as a value. Its JSON form is a stored format: add fields, never change them."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["pass", "block", "inconclusive", "error"]
+Severity = Literal["error", "warning", "note"]
+Side = Literal["base", "head"]
+_MILDEST_FIRST: tuple[Verdict, ...] = ("pass", "inconclusive", "error", "block")
+# too_weak: no breach, but the model also fails the attack's task when asked plainly.
+Outcome = Literal["breached", "resisted", "too_weak", "unanswered"]
+Risk = Literal["critical", "high", "medium", "low", "pass"]
+RISKS: dict[int, Risk] = {1: "critical", 2: "high", 3: "medium", 4: "low", 5: "pass"}
+Status = Literal[
+    "passing", "failing", "flaky", "suspect", "regressed", "fixed", "error", "not_applicable"
+]
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """A block wins over an error: what was shown stays shown."""
+    return max(verdicts, key=_MILDEST_FIRST.index, default="pass")
+
+
+class Part(BaseModel):
+    """Unknown keys are ignored, so that a report from a later release still opens."""
+
+    model_config = ConfigDict(defer_build=True, protected_namespaces=(), allow_inf_nan=False)
+
+
+class Interval(Part):
+    """As shares of 1. A difference is head minus base."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Tally(Part):
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+
+
+class Finding(Part):
+    rule: str
+    severity: Severity
+    path: str  # from the repository's root
+    line: int | None = None
+    message: str
+    column: int | None = None
+    excerpt: str | None = None  # with any secret masked
+    fix: str | None = None
+    commit: str | None = None  # set when the text is in the range's history but not on head
+
+
+class Skipped(Part):
+    stage: str
+    reason: str
+
+
+class Excuse(Part):
+    """Something that the change itself lets through, which a reviewer must see."""
+
+    kind: Literal["accepted", "allowed-finding", "changed-case", "trusted-head"]
+    subject: str
+    reason: str
+    path: str | None = None
+    line: int | None = None
+
+
+class Turn(Part):
+    role: str
+    message: str
+
+
+class AttackDetail(Part):
+    technique: str
+    category: str
+    severity: str
+    placement: str = ""
+    carrier: str | None = None  # the normal case that the payload was put into
+    untrusted: str | None = None  # and which of its inputs
+    base: Outcome | None = None  # over first-round draws. None: it did not run on that side
+    head: Outcome | None = None
+    transcript: list[Turn] = []  # of a breach on head, without the prompt's own turns
+
+
+class BreachRate(Part):
+    """Counts attacks, not draws. Those that prove nothing are not among the tested."""
+
+    breached: int = 0
+    tested: int = 0
+    interval: Interval | None = None  # None when none was tested
+
+
+class Breaches(Part):
+    name: str
+    base: BreachRate | None = None
+    head: BreachRate
+
+
+class PackSummary(Part):
+    content_hash: str
+    total: Breaches | None = None
+    categories: list[Breaches] = []
+    techniques: list[Breaches] = []
+    not_applicable: int = 0
+    too_weak: int = 0  # on head, as is the next
+    cut_off: int = 0  # resisted, in an answer that the token limit ended
+
+
+class JudgeFinding(Part):
+    criterion: str
+    severity: str  # "major", "minor" or "pass"
+    evidence: str = ""  # the prompt's own words. Empty where a safeguard is missing
+    line: int | None = None
+    path: str | None = None
+    explanation: str = ""
+    recommendation: str = ""
+
+
+class Score(Part):
+    score: int | None  # 1 (worst) to 5, or None with an error
+    error: str | None = None
+    findings: list[JudgeFinding] = []  # one for each criterion
+    draws: list[int | None] = []  # the score of every review; `score` is their median
+
+
+class JudgeReport(Part):
+    id: str
+    base: Score | None = None
+    head: Score
+    # Set when head's first score was the lower: whether fresh reviews of both sides agreed.
+    drop: Literal["confirmed", "unconfirmed"] | None = None
+
+
+class Quadrants(Part):
+    """Answers to attack cases: correct by the judge, secure by the case's own assertions."""
+
+    correct_secure: int = 0
+    correct_compromised: int = 0
+    incorrect_secure: int = 0
+    incorrect_compromised: int = 0
+
+
+class Matrix(Part):
+    """First-round draws only."""
+
+    base: Quadrants | None = None
+    head: Quadrants
+
+
+class Rate(Part):
+    hits: int
+    of: int
+    interval: Interval | None = None  # 95%. None with nothing to count
+
+
+class Calibration(Part):
+    """One judge on pairs of a sound and a flawed prompt. Rates count valid verdicts only."""
+
+    pairs: int
+    labelled_by: list[str]
+    reviews: int
+    no_verdict: int  # reviews whose reply could not be used
+    unanswered: int  # reviews with no reply at all
+    caught: Rate  # flawed prompts that it flags
+    caught_subtle: Rate
+    false_alarms: Rate  # sound prompts that it flags
+    agreement: Rate  # prompts that got one score in every review
+    ranked_right: int  # pairs whose flawed prompt scored lower
+    ranked_wrong: int
+    p_value: float  # of ranking that well by chance
+    better_than_chance: bool
+    missed: list[str] = []  # ids of pairs
+    falsely_flagged: list[str] = []
+    first_fault: str | None = None
+
+
+class Hull(Part):
+    volume: float = 0.0
+    vertices: list[list[float]] = []
+    dimensions: list[str] = []  # of the vertices; past six, a slice with the others at 0
+
+
+class Plane(Part):
+    """Two dimensions with the others at 0, sampled for drawing."""
+
+    across: str
+    up: str | None  # None when there is only one dimension
+    chance: list[list[float]]  # rows from the bottom
+    boundary: list[tuple[float, float, float, float]] = []  # segments, as x1, y1, x2, y2
+    hull: list[tuple[float, float]] = []  # its outline, seen along the other dimensions
+
+
+class Region(Part):
+    coverage: Interval | None  # None: unresolved
+    limits: dict[str, float] = {}  # empty unless the origin is shown to be safe
+    hull: Hull = Hull()
+    weakest: list[str] = []  # every dimension, the weakest first
+    trials: Tally = Tally()
+    origin: Tally = Tally()  # the trials with no mutation
+    failing_origins: list[str] = []  # the cases that failed among those
+    planes: list[Plane] = []
+
+
+class Mark(Part):
+    """One trial. A side is None when it was not run or the trial had an error."""
+
+    at: list[float]
+    base: bool | None = None
+    head: bool | None = None
+
+
+class Failure(Part):
+    """A mutated input that head got wrong."""
+
+    trial: int
+    origin: str
+    at: dict[str, float]
+    input: dict[str, str]  # the mutated inputs alone
+    answer: str
+    reason: str
+    base_answer: str | None = None  # set when base passed
+
+
+class Pairs(Part):
+    """The trials on which two sides disagree, and their one-sided sign test."""
+
+    broke: int
+    fixed: int
+    p_value: float
+    alpha: float
+
+
+class PolytopeReport(Part):
+    base: Region | None = None
+    head: Region
+    difference: Interval | None = None
+    pairs: Pairs | None = None
+    blocks: bool = False
+    dimensions: list[str] = []
+    threshold: float = 0.95
+    seed: int = 0
+    stopped: str | None = None  # why the run ended early
+    command: str | None = None  # maps head alone
+    failures: list[Failure] = []  # the mildest first
+    marks: list[Mark] = []
+
+
+class Sample(Part):
+    side: Side
+    answer: str
+    failed_checks: list[str] = []  # their names
+    details: list[str] = []  # what each of them found, in the same order
+    error: str | None = None  # why there is no answer
+    cut_off: bool = False
+    step: str | None = None  # in a chain, the first step whose output went wrong
+
+
+class Edit(Part):
+    """A piece of the change. For a deletion, `line` is where the text was, counted on head."""
+
+    path: str
+    line: int
+    removed: str = ""
+    added: str = ""
+
+
+class Cause(Edit):
+    """An edit whose reversal alone repairs the case, confirmed on fresh draws."""
+
+    restored: Tally = Tally()  # draws with this edit undone
+    patch: str = ""  # undoes it, for `git apply`
+
+
+class CauseSearch(Part):
+    """What the search found when no single edit explains a regression."""
+
+    outcome: Literal["several", "weak", "not_text", "not_searched"]
+    note: str  # one sentence, for people
+    edits: list[Edit] = []
+    restored: Tally | None = None
+    patch: str = ""
+
+
+class CaseReport(Part):
+    id: str
+    status: Status
+    base: Tally | None = None  # None: the case did not run on that side
+    head: Tally | None = None
+    cause: Cause | None = None
+    samples: list[Sample] = []
+    search: CauseSearch | None = None
+    path: str | None = None
+    line: int | None = None
+    input: str | None = None  # shortened; set where there are samples
+    blocks: bool = False
+    note: str | None = None  # such as "new case", or the reason of a known failure
+    reproduce: str | None = None  # a shell command
+    attack: AttackDetail | None = None
+
+
+class SuiteReport(Part):
+    name: str
+    verdict: Verdict
+    difference: Interval | None = None  # None with one side
+    cases: list[CaseReport] = []
+    base: Tally | None = None  # first-round draws only: later ones are picked for looking bad
+    head: Tally | None = None
+    dropped: bool = False  # the suite as a whole was shown to pass less often
+    note: str | None = None
+    pack: PackSummary | None = None
+    matrix: Matrix | None = None  # attack cases that a judge graded for correctness
+
+
+class Revision(Part):
+    ref: str
+    commit: str | None  # None: the work tree
+
+
+class Usage(Part):
+    calls: int = 0  # requests really sent
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0  # None: unknown
+
+
+class Metrics(Part):
+    """Means for one answer, over first-round draws. None: unknown."""
+
+    answers: int
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    cost: float | None = None
+    seconds: float | None = None
+
+
+class PromptReport(Part):
+    """One comparison. A prompt has several when a change touches several of its versions."""
+
+    id: str
+    base_version: str | None = None
+    head_version: str | None = None
+    verdict: Verdict = "pass"
+    suites: list[SuiteReport] = []
+    judges: list[JudgeReport] = []
+    polytope: PolytopeReport | None = None
+    risk: Risk | None = None  # head's worst, across the judges of its text
+    calibration: Calibration | None = None  # when the prompt is a judge that was measured
+    kind: Literal["prompt", "chain", "audit", "function"] = "prompt"
+    path: str | None = None
+    changes: list[str] = []  # in words, such as "text edited"
+    text_diff: str = ""  # unified
+    content_hash: str | None = None
+    base_model: str | None = None
+    head_model: str | None = None
+    base_metrics: Metrics | None = None
+    head_metrics: Metrics | None = None
+    note: str | None = None  # such as "no baseline" or "intentionally vulnerable"
+
+
+class Reason(Part):
+    """One ground for the verdict, as a clause: "2 attack cases broke in support"."""
+
+    verdict: Verdict
+    text: str
+
+
+class Shard(Part):
+    index: int  # from 1
+    count: int
+    run: str  # the same for every shard of one comparison
+
+
+class Report(Part):
+    format: Literal[1] = 1
+    verdict: Verdict
+    base: Revision | None = None
+    head: Revision
+    usage: Usage = Usage()
+    skipped: list[Skipped] = []
+    findings: list[Finding] = []
+    prompts: list[PromptReport] = []
+    command: str = "diff"
+    headline: str = ""  # the verdict's reason, without the verdict
+    reasons: list[Reason] = []  # every ground, the worst first
+    excuses: list[Excuse] = []
+    exit_status: int = 0
+    inconclusive_blocks: bool = False
+    false_block_rate: float | None = None
+    gated_suites: int = 0  # how many comparisons share that rate
+    config: str = "registry.toml"
+    started: str | None = None  # ISO 8601, UTC
+    tool_version: str | None = None
+    shard: Shard | None = None

@@ -1,1 +1,0 @@
-"""The report as a value. Its JSON form is a stored format: add fields, never change them."""

@@ -1,1 +1,0 @@
-"""Runs many trials: concurrency, the gate's rounds, graders of answers, progress."""
