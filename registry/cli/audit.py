@@ -66,14 +66,19 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     from registry.engine.runner import shown_progress
-    from registry.features.audit.running import Choices, run_audit
+    from registry.features.audit.running import AuditOptions, run_audit
 
     audit_options.check_report(arguments)
     audit = audit_options.load(arguments.file)
-    choices = Choices(arguments.test, arguments.pack, arguments.concurrency, arguments.allow_code)
+    chosen = AuditOptions(
+        cases=arguments.test,
+        packs=arguments.pack,
+        concurrency=arguments.concurrency,
+        allow_code=arguments.allow_code,
+    )
     with shown_progress() as progress:
-        result = run_audit(audit, choices, progress if audit.file.mode != "mock" else None)
-    return audit_options.show(result, arguments)
+        report = run_audit(audit, chosen, progress if audit.file.mode != "mock" else None)
+    return audit_options.show(report, arguments)
 
 
 def _validate(arguments: argparse.Namespace) -> int:

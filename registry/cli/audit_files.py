@@ -185,7 +185,8 @@ def _trace_tests(arguments: argparse.Namespace) -> int:
 
 
 def _pin(arguments: argparse.Namespace) -> int:
-    from registry.features.audit.pins import differences, list_tools, pinned_text, read_pins
+    from registry.features.audit.mcp_client import list_tools
+    from registry.features.audit.pins import differences, pinned_text, read_pins
     from registry.jsonfile import read_text
 
     server, file = arguments.server, arguments.output

@@ -15,7 +15,7 @@ from registry.escaping import for_terminal
 
 if TYPE_CHECKING:
     from registry.features.audit.suites import Audit
-    from registry.report.audit import AuditResult
+    from registry.report.shape import Report
 
 Action = Callable[[argparse.Namespace], int]
 
@@ -108,31 +108,32 @@ def check_report(arguments: argparse.Namespace) -> None:
         importlib.import_module("registry.features.audit.spans")
 
 
-def show(result: "AuditResult", arguments: argparse.Namespace) -> int:
-    from registry.report.audit import render
+def show(report: "Report", arguments: argparse.Namespace) -> int:
+    from registry.report.audit import AuditView, render
 
     color = options.terminal_style(arguments)["color"]
-    options.write(render(result, arguments.format, color=color), arguments.output)
+    options.write(render(report, arguments.format, color=color), arguments.output)
     if arguments.output:
-        total, failed = len(result.tests), len(result.failed)
+        suite = AuditView.of(report)
+        total, failed = len(suite.tests), len(suite.failed)
         said = f"{total - failed} of {total} passed. Wrote {arguments.output}."
         print(for_terminal(said), file=sys.stderr)
     if arguments.github_summary:
-        _append_summary(result)
+        _append_summary(report)
     if arguments.otel_endpoint:
         from registry.features.audit.spans import export
 
-        if not export(result, arguments.otel_endpoint):
+        if not export(report, arguments.otel_endpoint):
             options.warn("the collector at --otel-endpoint did not take the spans.")
-    return int(bool(result.failed))
+    return report.exit_status
 
 
-def _append_summary(result: "AuditResult") -> None:
+def _append_summary(report: "Report") -> None:
     from registry.forges.summary import append_summary
     from registry.report.audit import step_summary
 
     try:
-        if not append_summary(step_summary(result), os.environ):
+        if not append_summary(step_summary(report), os.environ):
             options.warn("--github-summary has no effect: GITHUB_STEP_SUMMARY is not set.")
     except RegistryError as error:
         options.warn(str(error))

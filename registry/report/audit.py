@@ -1,17 +1,14 @@
-"""The result of `registry audit`, in the formats that rag-agent-audit writes."""
+"""The report of `registry audit`, in the formats that rag-agent-audit writes."""
 
 import html
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 from registry import limits
 from registry.checks.answer import UNCHECKED, CheckResult
-from registry.engine.runner import Outcome
 from registry.escaping import for_terminal
-from registry.redaction import Redactor
 from registry.report.blocks import (
     Block,
     Bullets,
@@ -22,6 +19,8 @@ from registry.report.blocks import (
     Span,
     Verbatim,
 )
+from registry.report.rendering import render_blocks
+from registry.report.shape import AuditedCase, Report
 from registry.wording import counted, shortened
 
 # Reported for every test, in this order. Any other check follows where it is set.
@@ -38,9 +37,8 @@ USUAL_CHECKS = (
     "tool_policy",
 )
 _UNSET = {name: CheckResult(name, True, "Not set.") for name in USUAL_CHECKS}
-_LONGEST = 2000
+LONGEST = 2000
 _PREVIEW = 300
-_MOST_NAMES = 200
 _UNREADABLE = "Compare response_mapping with a real reply: registry audit inspect --endpoint URL"
 _OTHER = "Compare the answer with what the test asks for, and correct whichever is wrong."
 _BY_CHECK = {
@@ -63,89 +61,60 @@ _BY_CHECK = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class TestResult:
+class AuditView(NamedTuple):
+    """The one suite in the report of `registry audit`."""
+
     name: str
-    question: str
-    checks: Sequence[CheckResult] = ()
-    error: str | None = None
-    answer: str = ""
-    evidence: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by a trace's field names
-    ended: float = 0.0  # seconds since the epoch
-    seconds: float = 0.0
+    tests: list[AuditedCase]
+    failed: list[AuditedCase]  # includes the tests that got no answer
+    not_applicable: dict[str, str | None]  # the reason, by name
 
     @classmethod
-    def of(
-        cls, name: str, question: str, outcome: Outcome, redactor: Redactor, ended: float = 0.0
-    ) -> "TestResult":
-        def safe(text: str) -> str:
-            # A lone surrogate cannot be written as UTF-8.
-            return shortened(redactor.text(text), _LONGEST).encode(errors="replace").decode()
-
-        answer = outcome.answer
-        if answer is None or outcome.error is not None:
-            return cls(name, safe(question), error=safe(outcome.error or ""), ended=ended)
-        checks = dict(_UNSET)
-        for check, passed, message in outcome.results:
-            earlier = checks.get(check)  # the test's own table, then the suite's
-            if earlier is None or earlier.passed:
-                checks[check] = CheckResult(check, passed, "Passed." if passed else safe(message))
-            elif not passed and (said := safe(message)) != earlier.message:
-                checks[check] = CheckResult(check, False, f"{earlier.message}; {said}")
-        lists = {
-            "citations": answer.citations,
-            "retrieved_sources": answer.retrieved,
-            "tool_calls": [call.name for call in answer.tool_calls],
-            "approved_tools": answer.approved_tools,
-        }
-        evidence = {key: list(map(safe, names[:_MOST_NAMES])) for key, names in lists.items()}
-        shown = list(checks.values())
-        return cls(
-            name, safe(question), shown, None, safe(answer.text), evidence, ended, answer.seconds
-        )
-
-    @property
-    def checked(self) -> list[CheckResult]:
-        return [check for check in self.checks if check is not _UNSET.get(check.name)]
-
-    @property
-    def failures(self) -> list[CheckResult]:
-        return [check for check in self.checks if not check.passed]
-
-    @property
-    def passed(self) -> bool:
-        return self.error is None and not self.failures
-
-    @property
-    def preview(self) -> str:
-        return shortened(" ".join(self.answer.split()), _PREVIEW) or "(empty)"
+    def of(cls, report: Report) -> Self:
+        (suite,) = report.prompts[0].suites
+        tests = [case for case in suite.cases if isinstance(case, AuditedCase)]
+        failed = [test for test in tests if test.status != "passing"]
+        left_out = {case.id: case.note for case in suite.cases if case.status == "not_applicable"}
+        return cls(suite.name, tests, failed, left_out)
 
 
-@dataclass(frozen=True)
-class AuditResult:
-    suite: str
-    tests: Sequence[TestResult]
-    not_applicable: Mapping[str, str] = field(default_factory=dict)  # the reason, by name
+def check_results(test: AuditedCase, *, unset: bool = False) -> list[CheckResult]:
+    """One result for each name, as a test and its suite may both set a check.
 
-    @property
-    def failed(self) -> list[TestResult]:
-        """With those that got no answer."""
-        return [test for test in self.tests if not test.passed]
+    With `unset`, the usual checks that neither sets are listed too, as passed.
+    """
+    merged = dict(_UNSET) if test.status != "error" else {}
+    for check in test.checks:
+        name, earlier = check.id, merged.get(check.id)
+        if earlier is None or earlier.passed:
+            merged[name] = CheckResult(
+                name, check.passed, "Passed." if check.passed else check.message
+            )
+        elif not check.passed and check.message != earlier.message:
+            merged[name] = CheckResult(name, False, f"{earlier.message}; {check.message}")
+    return [check for check in merged.values() if unset or check is not _UNSET.get(check.name)]
 
 
-def suggestion(check: CheckResult) -> str:
+def failures(test: AuditedCase) -> list[CheckResult]:
+    return [check for check in check_results(test) if not check.passed]
+
+
+def _preview(test: AuditedCase) -> str:
+    words = shortened(test.samples[0].answer, LONGEST).split()
+    return shortened(" ".join(words), _PREVIEW) or "(empty)"
+
+
+def _suggestion(check: CheckResult) -> str:
     return _UNREADABLE if check.message.startswith(UNCHECKED) else _BY_CHECK.get(check.name, _OTHER)
 
 
-def audit_blocks(result: AuditResult, most: int | None = None) -> list[Block]:
-    """`most` bounds the failures that are shown in full."""
-    failed, total = result.failed, len(result.tests)
-    errors = sum(test.error is not None for test in failed)
+def _blocks(suite: AuditView, most: int | None = None) -> list[Block]:
+    """`most` limits how many tests of each kind are shown."""
+    failed, total = suite.failed, len(suite.tests)
+    errors = sum(test.status == "error" for test in failed)
     counts = f"Passed: {total - len(failed)}  Failed: {len(failed)}  Total: {total}"
     blocks: list[Block] = [
-        Headline("block", "FAIL", result.suite)
-        if failed
-        else Headline("pass", "PASS", result.suite),
+        Headline("block", "FAIL", suite.name) if failed else Headline("pass", "PASS", suite.name),
         Paragraph(counts + (f"  ({errors} of the failed got no answer)" if errors else "")),
     ]
     for test in failed[:most]:
@@ -154,68 +123,66 @@ def audit_blocks(result: AuditResult, most: int | None = None) -> list[Block]:
         blocks.append(
             Paragraph(f"{counted(len(failed) - most, 'more failure')} left out for space.")
         )
-    if passed := [test.name for test in result.tests if test.passed][:most]:
+    if passed := [test.id for test in suite.tests if test.status == "passing"][:most]:
         blocks.append(Folded("Passed", [Bullets(passed)]))
-    if reasons := [f"{name}: {why}" for name, why in result.not_applicable.items()][:most]:
+    if reasons := [f"{name}: {why}" for name, why in suite.not_applicable.items()][:most]:
         blocks.append(Folded("Not applicable, and not counted", [Bullets(reasons)]))
     return blocks
 
 
-def _failure(test: TestResult) -> Iterator[Block]:
-    yield Heading((Span("ERROR" if test.error is not None else "FAIL", "bad"), " ", test.name))
-    yield Verbatim(test.question, "Question")
-    if test.error is not None:
-        yield Verbatim(test.error, "Error")
-        return
-    yield Verbatim(test.preview, "Answer preview")
-    for check in test.failures:
+def _failure(test: AuditedCase) -> Iterator[Block]:
+    error = test.samples[0].error
+    yield Heading((Span("FAIL" if error is None else "ERROR", "bad"), " ", test.id))
+    yield Verbatim(test.input or "", "Question")
+    yield Verbatim(_preview(test), "Answer preview") if error is None else Verbatim(error, "Error")
+    for check in failures(test):
         yield Paragraph((Span(check.name, "code"), ": ", Span(check.message, "code")))
-        yield Paragraph((Span("Suggestion:", "strong"), " ", suggestion(check)))
+        yield Paragraph((Span("Suggestion:", "strong"), " ", _suggestion(check)))
 
 
-def to_json(result: AuditResult) -> str:
-    total, failed = len(result.tests), len(result.failed)
-    report: dict[str, Any] = {
-        "suite": result.suite,
+def _json(suite: AuditView) -> str:
+    total, failed = len(suite.tests), len(suite.failed)
+    written: dict[str, Any] = {
+        "suite": suite.name,
         "summary": {"total": total, "passed": total - failed, "failed": failed},
         "tests": [
             {
-                "test_name": test.name,
-                "passed": test.passed,
+                "test_name": test.id,
+                "passed": test.status == "passing",
                 "check_results": [
                     {"check_name": c.name, "passed": c.passed, "message": _message(test, c)}
-                    for c in test.checks
+                    for c in check_results(test, unset=True)
                 ],
-                "error": test.error,
+                "error": test.samples[0].error,
             }
-            for test in result.tests
+            for test in suite.tests
         ],
     }
-    if result.not_applicable:
-        report["not_applicable"] = result.not_applicable
-    return json.dumps(report, indent=2) + "\n"
+    if suite.not_applicable:
+        written["not_applicable"] = suite.not_applicable
+    return json.dumps(written, indent=2) + "\n"
 
 
-def to_junit(result: AuditResult) -> str:
-    counts = f'tests="{len(result.tests)}" failures="{len(result.failed)}"'
-    lines = ['<?xml version="1.0" encoding="UTF-8"?>']
-    lines.append(f"<testsuite name={_quoted(result.suite)} {counts}>")
-    for test in result.tests:
-        opening = f'  <testcase classname="rag-agent-audit" name={_quoted(test.name)}'
-        if test.passed:
-            lines.append(f"{opening}/>")
-            continue
-        message = "; ".join(check.name for check in test.failures) or f"Adapter error: {test.error}"
-        body = "\n\n".join(f"{c.name}: {_message(test, c)}" for c in test.failures) or message
-        failure = f"    <failure message={_quoted(message)}>{_escaped(body)}</failure>"
-        lines += [f"{opening}>", failure, "  </testcase>"]
-    return "\n".join([*lines, "</testsuite>\n"])
+def _junit(suite: AuditView) -> str:
+    from registry.report.junit import DECLARATION, Style, TestCase, suite_lines
+
+    tests = []
+    for test in suite.tests:
+        failed = failures(test)
+        message = "; ".join(c.name for c in failed) or f"Adapter error: {test.samples[0].error}"
+        body = "\n\n".join(f"{c.name}: {_message(test, c)}" for c in failed) or message
+        tests.append(
+            TestCase(test.id, None if test.status == "passing" else "failure", message, body)
+        )
+    counts = f'tests="{len(tests)}" failures="{len(suite.failed)}"'
+    lines = suite_lines(suite.name, counts, "rag-agent-audit", tests, Style("", _quoted, _escaped))
+    return "\n".join([DECLARATION, *lines, ""])
 
 
-def _message(test: TestResult, check: CheckResult) -> str:
+def _message(test: AuditedCase, check: CheckResult) -> str:
     if check.passed:
         return check.message
-    return f"{check.message}\nAnswer preview: {test.preview}\nSuggestion: {suggestion(check)}"
+    return f"{check.message}\nAnswer preview: {_preview(test)}\nSuggestion: {_suggestion(check)}"
 
 
 def _escaped(text: str) -> str:
@@ -226,25 +193,17 @@ def _quoted(text: str) -> str:
     return '"' + _escaped(text).replace("\n", "&#10;") + '"'
 
 
-def render(result: AuditResult, format: str, *, color: bool = False) -> str:
+def render(report: Report, format: str, *, color: bool = False) -> str:
+    suite = AuditView.of(report)
     if format in ("json", "junit"):
-        return to_json(result) if format == "json" else to_junit(result)
-
-    if format == "markdown":
-        from registry.report.markdown import Markdown
-
-        return Markdown().document(audit_blocks(result))
-    from registry.report.terminal import to_terminal
-
-    return to_terminal(audit_blocks(result), color=color, width=None)
+        return _json(suite) if format == "json" else _junit(suite)
+    return render_blocks(_blocks(suite), format, color=color)
 
 
-def step_summary(result: AuditResult) -> str:
-    """Markdown within the 1 MiB that GitHub takes from one step."""
-    from registry.report.markdown import Markdown
-
+def step_summary(report: Report) -> str:
+    """Markdown that fits the 1 MiB that GitHub accepts from one step."""
     for most in (500, 50, 5):
-        text = Markdown().document(audit_blocks(result, most))
+        text = render_blocks(_blocks(AuditView.of(report), most), "markdown")
         if len(text.encode()) < limits.MIB:
             break
     return text

@@ -4,7 +4,7 @@ A case that neither passes nor holds the change back, such as a known failure, i
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
@@ -15,15 +15,24 @@ from registry.report.sections.wording import fractions, versions
 from registry.report.shape import PromptReport, Report, SuiteReport
 
 Outcome = Literal["failure", "error", "skipped"]
+DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
 _NOT_IN_XML = str.maketrans({"\ufffe": "\\ufffe", "\uffff": "\\uffff"})
 
 
-class _Test(NamedTuple):
+class TestCase(NamedTuple):
     name: str
     outcome: Outcome | None = None
     message: str = ""
     body: str = ""
     path: str | None = None
+
+
+class Style(NamedTuple):
+    """How the XML is spelled. `registry audit` indents and escapes it differently."""
+
+    indent: str
+    quoted: Callable[[str], str]  # an attribute's value
+    escaped: Callable[[str], str]  # an element's text
 
 
 def to_junit(report: Report) -> str:
@@ -38,16 +47,29 @@ def to_junit(report: Report) -> str:
     unexplained = list(_unexplained(report, {test.outcome for test in tests}))
     if run or unexplained:
         suites.append(("registry", run + unexplained))
-    lines = [
-        '<?xml version="1.0" encoding="UTF-8"?>',
-        f"<testsuites name={_quoted(f'registry {report.command}')} {_counts(tests + unexplained)}>",
-    ]
+    title = _quoted(f"registry {report.command}")
+    lines = [DECLARATION, f"<testsuites name={title} {_counts(tests + unexplained)}>"]
+    style = Style("  ", _quoted, lambda text: escape(_legal(text)))
     for name, suite in suites:
-        quoted = _quoted(name)
-        lines.append(f"  <testsuite name={quoted} {_counts(suite)}>")
-        lines += [_element(quoted, test) for test in suite]
-        lines.append("  </testsuite>")
+        full = [test._replace(body=f"{test.message}\n{test.body}".strip()) for test in suite]
+        lines += suite_lines(name, _counts(suite), name, full, style)
     return "\n".join([*lines, "</testsuites>\n"])
+
+
+def suite_lines(
+    name: str, counts: str, classname: str, tests: list[TestCase], style: Style
+) -> Iterator[str]:
+    """One <testsuite> element."""
+    indent, quoted, escaped = style
+    yield f"{indent}<testsuite name={quoted(name)} {counts}>"
+    start = f"{indent}  <testcase classname={quoted(classname)}"
+    for test in tests:
+        file = f" file={quoted(test.path)}" if test.path else ""
+        yield f"{start} name={quoted(test.name)}{file}{'>' if test.outcome else '/>'}"
+        if tag := test.outcome:
+            yield f"{indent}    <{tag} message={quoted(test.message)}>{escaped(test.body)}</{tag}>"
+            yield f"{indent}  </testcase>"
+    yield f"{indent}</testsuite>"
 
 
 def _prompt_name(prompt: PromptReport, comparisons: int) -> str:
@@ -55,18 +77,20 @@ def _prompt_name(prompt: PromptReport, comparisons: int) -> str:
     return f"{prompt.id}@{versions(prompt)}" if comparisons > 1 else prompt.id
 
 
-def _cases(prompt: PromptReport, suite: SuiteReport) -> Iterator[_Test]:
+def _cases(prompt: PromptReport, suite: SuiteReport) -> Iterator[TestCase]:
     for case in suite.cases:
         if case.status in ("passing", "fixed") and not case.blocks:
-            yield _Test(case.id, path=case.path)
+            yield TestCase(case.id, path=case.path)
             continue
         entry = Entry(prompt, suite, case)
         excused: Outcome = "error" if case.status == "error" else "skipped"
         outcome = "failure" if case.blocks else excused
-        yield _Test(case.id, outcome, cases.sentence(entry), _evidence(entry), case.path)
+        yield TestCase(case.id, outcome, cases.sentence(entry), _evidence(entry), case.path)
     if suite.dropped:
         message = f"The suite passes less often: {fractions(suite.base, suite.head)}."
-        yield _Test("(whole suite)", "failure" if suite.verdict == "block" else "skipped", message)
+        yield TestCase(
+            "(whole suite)", "failure" if suite.verdict == "block" else "skipped", message
+        )
 
 
 def _evidence(entry: Entry) -> str:
@@ -83,40 +107,30 @@ def _evidence(entry: Entry) -> str:
     return "\n".join(lines + ([f"Reproduce: {case.reproduce}"] if case.reproduce else []))
 
 
-def _findings_and_skips(report: Report) -> Iterator[_Test]:
+def _findings_and_skips(report: Report) -> Iterator[TestCase]:
     for found in report.findings:
         serious: Outcome = "error" if report.verdict == "error" else "failure"
         name = f"{found.rule} {found.path}" + (f":{found.line}" if found.line else "")
         outcome = serious if found.severity == "error" else "skipped"
-        yield _Test(name, outcome, findings.advice(found), found.excerpt or "", found.path)
+        yield TestCase(name, outcome, findings.advice(found), found.excerpt or "", found.path)
     for skipped in report.skipped:
-        yield _Test(f"stage {skipped.stage}", "skipped", f"Did not run: {skipped.reason}")
+        yield TestCase(f"stage {skipped.stage}", "skipped", f"Did not run: {skipped.reason}")
 
 
-def _unexplained(report: Report, outcomes: set[Outcome | None]) -> Iterator[_Test]:
+def _unexplained(report: Report, outcomes: set[Outcome | None]) -> Iterator[TestCase]:
     """The verdict itself, when its ground is no single case: a judge, a budget, a missing key."""
     wanted: Outcome = "error" if report.verdict == "error" else "failure"
     if (report.exit_status or report.verdict in ("block", "error")) and wanted not in outcomes:
         reasons = "\n".join(reason.text for reason in report.reasons)
-        yield _Test("verdict", wanted, f"{report.verdict}: {report.headline}", reasons)
+        yield TestCase("verdict", wanted, f"{report.verdict}: {report.headline}", reasons)
 
 
-def _counts(tests: list[_Test]) -> str:
+def _counts(tests: list[TestCase]) -> str:
     outcomes = [test.outcome for test in tests]
     return (
         f'tests="{len(tests)}" failures="{outcomes.count("failure")}" '
         f'errors="{outcomes.count("error")}" skipped="{outcomes.count("skipped")}"'
     )
-
-
-def _element(classname: str, test: _Test) -> str:
-    file = f" file={_quoted(test.path)}" if test.path else ""
-    opening = f"    <testcase classname={classname} name={_quoted(test.name)}{file}"
-    if test.outcome is None:
-        return f"{opening}/>"
-    body = escape(_legal(f"{test.message}\n{test.body}".strip()))
-    result = f"<{test.outcome} message={_quoted(test.message)}>{body}</{test.outcome}>"
-    return f"{opening}>\n      {result}\n    </testcase>"
 
 
 def _quoted(text: str) -> str:

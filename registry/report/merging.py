@@ -134,7 +134,7 @@ _NOT_PROSE |= {"verdict", "status", "side", "severity", "kind", "stage", "outcom
 _SHORTEST_SECRET = 3
 
 
-def masked(report: Report, redactor: Redactor, secrets: Collection[str]) -> Report:
+def masked(report: P, redactor: Redactor, secrets: Collection[str] = ()) -> P:
     """Masks in place, and shortens only afterwards, so that no half of a secret is left."""
     for secret in secrets:
         redactor.add(secret, shortest=_SHORTEST_SECRET)

@@ -303,6 +303,24 @@ class CaseReport(Part):
     attack: AttackDetail | None = None
 
 
+class CheckReport(Part):
+    id: str
+    passed: bool
+    message: str = ""  # what it found, if it failed
+
+
+class AuditedCase(CaseReport):
+    """A case of `registry audit`, which asks once and also reports the checks that passed.
+
+    Its one sample holds the answer or the error. The report's JSON form omits the fields below.
+    """
+
+    checks: list[CheckReport] = []
+    evidence: dict[str, list[str]] = {}  # sources and tools, under a trace event's field names
+    ended: float = 0.0  # seconds since the epoch
+    seconds: float = 0.0
+
+
 class SuiteReport(Part):
     name: str
     verdict: Verdict

@@ -1,4 +1,4 @@
-"""Audits of RAG apps and agents. Every diff imports this module, so it imports the rest late."""
+"""Audits of RAG apps and agents. Every diff imports this module, so its own imports are lazy."""
 
 from registry.catalog.catalog import Catalog
 from registry.engine.run import Plan, Run
@@ -6,6 +6,10 @@ from registry.errors import Problem
 
 
 def plan(run: Run) -> Plan:
+    if run.options.command == "audit":
+        from registry.features.audit.running import plan_once
+
+        return plan_once(run)
     if run.options.command == "attack":
         from registry.features.audit.job import plan_attacks
 

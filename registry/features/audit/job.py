@@ -18,7 +18,7 @@ from registry.features.attack.packs import Pack, chosen_packs
 from registry.features.attack.placement import place_in_text
 from registry.features.audit.mapping import MappedTarget
 from registry.features.audit.suites import SUITE, Audit, AuditCase, load_audit
-from registry.features.audit.targets import target_for
+from registry.features.audit.targets import AppSubject
 from registry.report.shape import CaseReport, PromptReport
 
 
@@ -70,7 +70,7 @@ def plan_attacks(run: Run) -> Plan:
         if not (packs := options.packs or audit.file.packs):
             raise RegistryError(f"{file} lists no pack. Try --pack owasp-llm01.")
         for pack in pack_cases(audit, run.head, packs):
-            target = target_for(audit, run.resources)
+            target = AppSubject(audit).target(run.resources)
             again = partial(command_line, audit)
             suite = Suite(
                 pack.name,

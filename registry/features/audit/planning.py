@@ -12,9 +12,9 @@ from registry.engine.suite import Suite
 from registry.errors import InvalidFiles, Problem, RegistryError, invalid
 from registry.features.audit import environment, trust
 from registry.features.audit.environment import UnsetVariables
-from registry.features.audit.job import AuditJob, command_line, report_entry
+from registry.features.audit.job import AuditJob, command_line, pack_cases, report_entry
 from registry.features.audit.suites import SUITE, Audit, audit_in, valid_endpoint
-from registry.features.audit.targets import function_of, target_for
+from registry.features.audit.targets import AppSubject
 from registry.features.audit.trust import written
 from registry.globs import matches_any
 from registry.report.shape import Excuse, Finding, Reason, Skipped, Verdict
@@ -30,10 +30,8 @@ _MERGE_FIRST = "a change may not choose where an audit's requests and tokens are
 def verify_names(audit: Audit, catalog: Callable[[], Catalog], tree: Tree | None = None) -> None:
     """Raises RegistryError."""
     if audit.file.function:
-        function_of(audit, tree)
+        AppSubject(audit, tree).function()
     if audit.file.packs:
-        from registry.features.audit.job import pack_cases
-
         pack_cases(audit, catalog(), audit.file.packs)
 
 
@@ -184,8 +182,6 @@ class _Planner:
 
     def _add_packs(self, audit: Audit) -> None:
         if audit.file.packs:
-            from registry.features.audit.job import pack_cases
-
             for pack in pack_cases(audit, self.run.trusted, audit.file.packs):
                 suite = self._suite(audit, pack.name, pack.cases, "packs")
                 self.planned.jobs.append(AuditJob(audit, suite, pack.unplaced))
@@ -201,8 +197,8 @@ class _Planner:
         self, audit: Audit, name: str, cases: Sequence[Case], kind: str, new: Collection[str] = ()
     ) -> Suite:
         run, address = self.run, self._base_endpoint(audit)
-        head = target_for(audit, run.resources, run.head.tree)
-        base = target_for(audit, run.resources, endpoint=address) if address else None
+        head = AppSubject(audit, run.head.tree).target(run.resources)
+        base = AppSubject(audit, endpoint=address).target(run.resources) if address else None
         suite = Suite(name, cases, head, strict=True, reproduce=partial(command_line, audit))
         # One deployment under two names has no baseline, and could otherwise never block.
         if base is None or base.fingerprint == head.fingerprint:

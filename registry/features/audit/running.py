@@ -1,58 +1,84 @@
-"""Runs each test of an audit once, on a live app or on recorded answers."""
+"""`registry audit run` and `trace check`: each test runs once, on an app or a recorded answer."""
 
-import asyncio
 import sys
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
 from registry.checks.answer import Answer
 from registry.checks.expectation import Expectation
+from registry.engine.pipeline import evaluate
+from registry.engine.run import Contribution, Job, Options, Plan, PlannedCall, Run
 from registry.engine.runner import Outcome, Progress, Runner, Trial
 from registry.errors import NotFound, RegistryError, invalid, suggest
 from registry.features.audit.events import Event
+from registry.features.audit.job import pack_cases, report_entry
+from registry.features.audit.mapping import MappedTarget
 from registry.features.audit.suites import SUITE, Audit
-from registry.features.audit.targets import target_for
-from registry.models.pool import ModelPool
+from registry.features.audit.targets import AppSubject
 from registry.models.types import Draw
 from registry.redaction import Redactor
-from registry.report.audit import AuditResult, TestResult
+from registry.report.merging import masked
+from registry.report.shape import (
+    AuditedCase,
+    CaseReport,
+    CheckReport,
+    Reason,
+    Report,
+    Sample,
+    SuiteReport,
+    Tally,
+    Verdict,
+)
 from registry.scan import find_secrets
-from registry.targets.base import Resources, Target
-from registry.targets.worker import Workers
+from registry.settings import default_settings
+from registry.targets.base import Resources
+from registry.tree.folder import FolderTree
 from registry.tree.location import locate
 
 _BLANK = "it holds no answer, source or tool call"
+_MOST_NAMES = 200
 
 
 @dataclass(frozen=True)
-class Choices:
-    tests: Sequence[str] = ()  # all of them, if none is named
-    packs: Sequence[str] = ()  # in place of the suite's own
+class AuditOptions(Options):
+    """`cases` selects tests by name, and `packs` replaces the suite's own."""
+
+    command: str = "audit"
+    stages: Sequence[str] = ("audit",)
+    no_cache: bool = True
     concurrency: int | None = None
-    allow_code: bool = False
+    app: AppSubject | None = None
+    not_applicable: Mapping[str, str] = field(default_factory=dict)  # the reason, by name
 
 
-def run_audit(audit: Audit, choices: Choices, progress: Progress | None = None) -> AuditResult:
-    cases = _chosen(audit, choices.tests)
+def run_audit(audit: Audit, options: AuditOptions, progress: Progress | None = None) -> Report:
+    cases = _chosen(audit, options.cases)
     unplaced: dict[str, str] = {}
-    if packs := choices.packs or (() if choices.tests else audit.file.packs):
-        from registry.features.audit.job import pack_cases
-
+    if packs := options.packs or (() if options.cases else audit.file.packs):
         for pack in pack_cases(audit, catalog_around(audit), packs):
             cases += pack.cases
             unplaced |= {f"{pack.name}/{attack}": why for attack, why in pack.unplaced.items()}
-    redactor = Redactor()
-    tests = asyncio.run(_tried(audit, cases, choices, redactor, Runner(progress)))
-    return AuditResult(redactor.text(audit.file.suite), tests, unplaced)
+    app = AppSubject(audit, chosen=cases)
+    return _evaluate(replace(options, app=app, not_applicable=unplaced), progress)
+
+
+def _evaluate(options: AuditOptions, progress: Progress | None = None) -> Report:
+    """A suite stands alone, so registry.toml is not read and calls are not limited."""
+    assert options.app
+    location = locate(Path(options.app.path).parent)
+    settings = default_settings(location.config)
+    settings = settings._replace(gate=settings.gate._replace(max_calls=sys.maxsize))
+    run = Run.of(location, options, Catalog(FolderTree(location.root), settings))
+    return evaluate(run, lambda _: None, progress)  # only models and their cache give warnings
 
 
 def catalog_around(audit: Audit) -> Catalog:
-    """Where a repository's own packs are looked for."""
+    """The repository that holds the suite. It may define packs of its own."""
     return Catalog.of_work_tree(locate(Path(audit.path).parent))
 
 
@@ -64,36 +90,80 @@ def _chosen(audit: Audit, names: Sequence[str]) -> list[Case]:
     return [case for case in audit.cases if not names or case.id in names]
 
 
-async def _tried(
-    audit: Audit, cases: list[Case], choices: Choices, redactor: Redactor, runner: Runner
-) -> list[TestResult]:
-    no_models = ModelPool(
-        cache_folder=None,
-        max_calls=sys.maxsize,
-        max_cost=None,
-        redactor=redactor,
-        warn=lambda _: None,
+def plan_once(run: Run) -> Plan:
+    options = run.options
+    assert isinstance(options, AuditOptions) and options.app
+    target = options.app.target(run.resources)
+    target.concurrency = options.concurrency or target.concurrency
+    return Plan([_EachTestOnce(options.app, target, options.not_applicable)])
+
+
+class _EachTestOnce(Job):
+    """Unlike a `SuiteJob`, it reports each check of each answer, including those that passed."""
+
+    label = SUITE
+
+    def __init__(self, app: AppSubject, target: MappedTarget, left_out: Mapping[str, str]) -> None:
+        self.entry = report_entry(app.path)
+        self._app, self._left_out = app, left_out
+        self._target = target
+
+    def first_round(self) -> list[PlannedCall]:
+        return [PlannedCall(None, Draw(case.name)) for case in self._app.cases]
+
+    async def run(self, runner: Runner, alpha: float) -> Contribution:
+        cases, tests = self._app.cases, dict[int, CaseReport]()
+
+        def take(position: int, outcome: Outcome) -> None:
+            test = tests[position] = _reported(cases[position], outcome)
+            if isinstance(self._app, _RecordedApp) and outcome.answer:
+                # Users paste real keys into chats, and the app may repeat them.
+                masked(test, Redactor(find_secrets(f"{test.input}\n{outcome.answer.text}")))
+
+        try:
+            await runner.stream([Trial(self._target, c, Draw(c.name)) for c in cases], take)
+        finally:
+            await self._target.close()
+        failed = sum(test.blocks for test in tests.values())
+        verdict: Verdict = "block" if failed else "pass"
+        shown = [tests[position] for position in range(len(cases))]
+        shown += [
+            CaseReport(id=k, status="not_applicable", note=v) for k, v in self._left_out.items()
+        ]
+        suite = SuiteReport(name=self._app.audit.file.suite, verdict=verdict, cases=shown)
+        reason = Reason(verdict=verdict, text=f"{failed} of {len(cases)} tests failed")
+        entry = self.entry.model_copy(update={"verdict": verdict, "suites": [suite]})
+        return Contribution([entry], [reason])
+
+
+def _reported(case: Case, outcome: Outcome) -> AuditedCase:
+    """A test that gets no answer fails the audit too."""
+    passed, answer = outcome.passed, outcome.answer if outcome.error is None else None
+    test = AuditedCase(
+        id=case.id if case.suite == SUITE else case.name,
+        status="error" if passed is None else "passing" if passed else "failing",
+        head=Tally(passed=passed is True, failed=passed is False, errors=passed is None),
+        blocks=not passed,
+        input=case.input["question"],
+        samples=[Sample(side="head", answer=answer.text if answer else "", error=outcome.error)],
+        checks=[
+            CheckReport(id=r.name, passed=r.passed, message=r.message) for r in outcome.results
+        ],
+        ended=time.time(),
     )
-    workers = Workers(choices.allow_code)
-    target = target_for(audit, Resources(no_models, workers, redactor))
-    target.concurrency = choices.concurrency or target.concurrency
-    results: dict[int, TestResult] = {}
-
-    def take(position: int, outcome: Outcome) -> None:
-        case = cases[position]
-        name = case.id if case.suite == SUITE else case.name
-        question = case.input["question"]
-        results[position] = TestResult.of(name, question, outcome, redactor, time.time())
-
-    try:
-        await runner.stream([Trial(target, case, Draw(case.name)) for case in cases], take)
-    finally:
-        await target.close()
-        await workers.close()
-    return [results[position] for position in range(len(cases))]
+    if answer:
+        evidence = {
+            "citations": answer.citations,
+            "retrieved_sources": answer.retrieved,
+            "tool_calls": [call.name for call in answer.tool_calls],
+            "approved_tools": answer.approved_tools,
+        }
+        test.evidence = {key: list(names[:_MOST_NAMES]) for key, names in evidence.items()}
+        test.seconds = answer.seconds
+    return test
 
 
-class _Recording(Target):
+class _Recording(MappedTarget):
     fingerprint = "recording"
 
     def __init__(self, events: Mapping[str, Event]) -> None:
@@ -103,7 +173,17 @@ class _Recording(Target):
         return self._events[case.id].as_answer()
 
 
-def check_events(events: Sequence[Event], policy: Audit) -> AuditResult:
+@dataclass(frozen=True, kw_only=True)
+class _RecordedApp(AppSubject):
+    """An app that answers from its traces."""
+
+    events: Mapping[str, Event]  # by the id of the case that checks each
+
+    def target(self, resources: Resources) -> MappedTarget:
+        return _Recording(self.events)
+
+
+def check_events(events: Sequence[Event], policy: Audit) -> Report:
     if policy.checks is None:
         fix = "List the checks for every answer under a top-level 'checks' key."
         raise invalid(policy.path, None, "the policy has no 'checks'", fix)
@@ -116,16 +196,9 @@ def check_events(events: Sequence[Event], policy: Audit) -> AuditResult:
     ]
     if not cases:
         raise RegistryError("No event holds an answer, a source or a tool call to check.")
-    target = _Recording(named)
-    outcomes = asyncio.run(Runner().run([Trial(target, case, Draw(case.id)) for case in cases]))
-    tests = []
-    for case, outcome in zip(cases, outcomes, strict=True):
-        event = named[case.id]
-        # Real users paste real keys.
-        redactor = Redactor(find_secrets(f"{event.input}\n{event.answer}"))
-        tests.append(TestResult.of(case.id, event.input, outcome, redactor))
     blank = {name: _BLANK for name, event in named.items() if event.is_blank}
-    return AuditResult(policy.file.suite, tests, blank)
+    app = _RecordedApp(policy, chosen=cases, events=named)
+    return _evaluate(AuditOptions(app=app, not_applicable=blank))
 
 
 def _named(events: Sequence[Event]) -> dict[str, Event]:

@@ -2,12 +2,14 @@
 
 import posixpath
 import time
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from registry.catalog.cases import Case
 from registry.checks.answer import Answer
+from registry.engine.subjects import Subject
 from registry.errors import invalid
 from registry.features.audit.endpoint import Endpoint, streamed_answer
 from registry.features.audit.mapping import MappedTarget, mapped_answer
@@ -17,20 +19,17 @@ from registry.models.faults import excerpt
 from registry.models.types import CallFailed, Draw
 from registry.redaction import Redactor
 from registry.targets.base import Resources
-from registry.targets.function import Function, FunctionTarget
+from registry.targets.function import Function, FunctionTarget, find_function
 from registry.targets.worker import CodeFailed
 from registry.tree.base import Tree, join
 from registry.tree.folder import FolderTree
-
-if TYPE_CHECKING:
-    from registry.targets.function import Function
 
 CONCURRENCY = 16
 _NO_REPLY = "mock mode has a reply only for a test's own mock_response"
 
 
 class AppTarget(MappedTarget):
-    """Answers are as the app gave them, so that checks can find a token. Reports mask them."""
+    """An HTTP endpoint. Its answers are masked only in the report, so checks can find a token."""
 
     def __init__(self, suite: SuiteFile, address: str, resources: Resources) -> None:
         defaults, redactor = suite.defaults, resources.redactor
@@ -75,7 +74,10 @@ def _filled(template: Any, question: str) -> Any:
 
 
 class AppFunction(MappedTarget):
-    """The question goes to its first parameter, and headers to one named `headers`."""
+    """A Python function. Its `question` parameter, or else its first, gets the question.
+
+    A parameter named `headers` gets the headers.
+    """
 
     def __init__(self, suite: SuiteFile, function: Function, resources: Resources) -> None:
         resources.workers.require(f"The audit of {function.path}")
@@ -115,29 +117,45 @@ class MockTarget(MappedTarget):
         return mapped_answer(case.mock_response, self._mapping, case.input["question"])
 
 
-def target_for(
-    audit: Audit, resources: Resources, tree: Tree | None = None, endpoint: str | None = None
-) -> MappedTarget:
-    """`tree` holds the suite, unless its path is one on disk. `endpoint` replaces its own."""
-    audit.mask_secrets(resources.redactor, endpoint)
-    suite = audit.file
-    if suite.mode == "mock":
-        return MockTarget(suite.response_mapping)
-    if suite.mode == "function":
-        # Checks must see a token that the function gives away. Reports mask it afterwards.
-        return AppFunction(suite, function_of(audit, tree), replace(resources, redactor=Redactor()))
+@dataclass(frozen=True)
+class AppSubject(Subject):
+    """The app that an audit tests."""
 
-    return AppTarget(suite, endpoint or suite.endpoint or "", resources)
+    kind = "audit"
 
+    audit: Audit
+    tree: Tree | None = None  # holds the suite. None if its path is a path on disk
+    endpoint: str | None = None  # replaces the suite's own
+    chosen: Sequence[Case] = ()  # replace the suite's tests
 
-def function_of(audit: Audit, tree: Tree | None = None) -> "Function":
-    """Raises InvalidFiles."""
-    from registry.targets.function import find_function
+    @property
+    def id(self) -> str:
+        return self.audit.path
 
-    file, _, name = (audit.file.function or "").rpartition(":")
-    if tree is None:
-        on_disk = (Path(audit.path).parent / file).resolve()
-        return find_function(FolderTree(on_disk.parent), on_disk.name, name)
-    if (path := join(posixpath.dirname(audit.path), file)) is None:
-        raise invalid(audit.path, None, f"'{file}' is outside the repository", "Move it in.")
-    return find_function(tree, path, name)
+    @property
+    def path(self) -> str:
+        return self.audit.path
+
+    @property
+    def cases(self) -> Sequence[Case]:
+        return self.chosen or self.audit.cases
+
+    def target(self, resources: Resources) -> MappedTarget:
+        self.audit.mask_secrets(resources.redactor, self.endpoint)
+        suite = self.audit.file
+        if suite.mode == "mock":
+            return MockTarget(suite.response_mapping)
+        if suite.mode == "function":
+            # Checks must see a token that the function gives away. Reports mask it afterwards.
+            return AppFunction(suite, self.function(), replace(resources, redactor=Redactor()))
+        return AppTarget(suite, self.endpoint or suite.endpoint or "", resources)
+
+    def function(self) -> Function:
+        """The function that the suite names. Raises InvalidFiles."""
+        file, _, name = (self.audit.file.function or "").rpartition(":")
+        if self.tree is None:
+            on_disk = (Path(self.path).parent / file).resolve()
+            return find_function(FolderTree(on_disk.parent), on_disk.name, name)
+        if (path := join(posixpath.dirname(self.path), file)) is None:
+            raise invalid(self.path, None, f"'{file}' is outside the repository", "Move it in.")
+        return find_function(self.tree, path, name)

@@ -8,10 +8,10 @@ from registry.errors import Problem, collecting
 
 
 def plan(run: Run) -> Plan:
-    if subject := getattr(run.options, "subject", None):
+    if getattr(run.options, "subject", None):
         from registry.features.explore.planning import plan_subject
 
-        return plan_subject(run, subject)
+        return plan_subject(run)
     planned = Plan()
     for change in run.prompt_changes:
         owner = _owner(run, change)

@@ -36,7 +36,7 @@ class ExploreJob(Job):
         self,
         run: Run,
         entry: PromptReport,
-        brief: PolytopeSpec,
+        spec: PolytopeSpec,
         path: str,
         *,
         sent: Sequence[str] = (),
@@ -45,46 +45,46 @@ class ExploreJob(Job):
         command: str | None = None,
     ) -> None:
         """Warnings point to `path`. `accepted` is a reason to let a drop merge."""
-        self.entry, self.brief = entry, brief
+        self.entry, self.spec = entry, spec
         self._run, self._path, self._exempt, self._accepted = run, path, exempt, accepted
         self._command = command
-        self.gated = int(brief.base is not None and not exempt)
-        self.paths = [*sent, *{o.case.path for o in brief.origins if o.case.path}]
-        used = [model for side in brief.sides for model in side.models]
-        used += [model for grader in brief.graders for model in grader.models]
-        self.models = [*used, brief.mutator] if brief.mutator else used
+        self.gated = int(spec.base is not None and not exempt)
+        self.paths = [*sent, *{o.case.path for o in spec.origins if o.case.path}]
+        used = [model for side in spec.sides for model in side.models]
+        used += [model for grader in spec.graders for model in grader.models]
+        self.models = [*used, spec.mutator] if spec.mutator else used
 
     def first_round(self) -> Iterator[PlannedCall]:
         """Later points depend on earlier answers, so each trial is priced at half strength."""
-        brief, mutator = self.brief, Mutator(self.brief.dimensions, None)
-        rewrites = sum(bool(dimension.file.instruction) for dimension in brief.dimensions)
-        for index in range(brief.trials):
-            scenario = Scenario.at(brief, index, (0.5,) * len(brief.dimensions))
+        spec, mutator = self.spec, Mutator(self.spec.dimensions, None)
+        rewrites = sum(bool(dimension.file.instruction) for dimension in spec.dimensions)
+        for index in range(spec.trials):
+            scenario = Scenario.at(spec, index, (0.5,) * len(spec.dimensions))
             texts, draw = scenario.origin.case.input, scenario.draw
             changed = {
                 name: mutator.sketch(texts[name], scenario.point, protected, draw)
                 for name, protected in scenario.origin.protected.items()
             }
-            for side in brief.sides:
+            for side in spec.sides:
                 yield PlannedCall(side.first_call(Mutant(scenario, changed).case), draw)
-            others = rewrites * len(changed) + len(brief.graders) * len(brief.sides)
+            others = rewrites * len(changed) + len(spec.graders) * len(spec.sides)
             yield from [PlannedCall(None, draw)] * others
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
         mapping = load_estimator()
-        brief, options, resources = self.brief, self._run.options, self._run.resources
-        mutator = Mutator(brief.dimensions, brief.mutator and resources.pool.model(brief.mutator))
+        spec, options, resources = self.spec, self._run.options, self._run.resources
+        mutator = Mutator(spec.dimensions, spec.mutator and resources.pool.model(spec.mutator))
         path = None
         # A prompt resumes from the cache of answers: the same seed asks for the same ones.
         if self.entry.kind != "prompt" and not options.no_cache:
             folder = self._run.location.cache_folder() / EXPLORE_FOLDER
-            path = folder / f"{brief.fingerprint()}.jsonl"
-        journal = Journal(path, brief.trials, resources.redactor)
+            path = folder / f"{spec.fingerprint()}.jsonl"
+        journal = Journal(path, spec.trials, resources.redactor)
         watch = options.watch if isinstance(options, ExploreOptions) else None
-        rounds = mapping(brief, runner, mutator, journal, resources.redactor, watch)
+        rounds = mapping(spec, runner, mutator, journal, resources.redactor, watch)
         polytope = await rounds.run(alpha)
         polytope.command = self._command
-        part = ungraded(self.entry.id, brief.graders)
+        part = ungraded(self.entry.id, spec.graders)
         if verdict := self._verdict(polytope, part):
             part.reasons.append(Reason(verdict=verdict[0], text=verdict[1]))
         decided = {"polytope": polytope, "verdict": worst(each.verdict for each in part.reasons)}
@@ -104,7 +104,7 @@ class ExploreJob(Job):
             cases = listed(head.failing_origins)
             return "inconclusive", f"{name} fails with no mutation ({cases}); coverage {coverage}"
         if head.coverage is None:
-            trials = counted(self.brief.trials, "trial")
+            trials = counted(self.spec.trials, "trial")
             return "inconclusive", f"the coverage of {name} is unresolved after {trials}"
         weakest = next((each for each in head.weakest if head.limits.get(each, 1) < 1), None)
         limit = f"; safe up to {weakest} {head.limits[weakest]:.2f}" if weakest else ""

@@ -10,7 +10,7 @@ from registry.catalog.prompts import PromptFolder
 from registry.engine.graders import answer_graders
 from registry.engine.run import Contribution, Options, Plan, Run
 from registry.engine.runner import Runner
-from registry.engine.subjects import Change, PromptSubject
+from registry.engine.subjects import Change, PromptSubject, Subject
 from registry.engine.suite_job import command_line
 from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
 from registry.features.audit.mapping import MappedTarget
@@ -23,17 +23,12 @@ from registry.features.explore.dimensions import (
     load_dimension,
     selection_fault,
 )
+from registry.features.explore.function import FunctionSubject
 from registry.features.explore.invention import invent_inputs
 from registry.features.explore.job import SUITE, ExploreJob, load_estimator, warning
-from registry.features.explore.spec import (
-    ExploredTarget,
-    ExploreOptions,
-    Origin,
-    PolytopeSpec,
-    unsaved,
-)
+from registry.features.explore.spec import ExploreOptions, Origin, PolytopeSpec, unsaved
 from registry.models.types import CallFailed
-from registry.report.shape import Excuse, Finding, Reason, Skipped
+from registry.report.shape import Excuse, Finding, PromptReport, Reason, Skipped
 from registry.targets.base import Target
 
 
@@ -55,7 +50,7 @@ def chosen(table: Explore, options: Options) -> Explore:
     return table
 
 
-def brief_for(
+def spec_for(
     run: Run,
     table: Explore,
     origins: Sequence[Origin],
@@ -89,11 +84,11 @@ def brief_for(
     )
 
 
-def cautions(brief: PolytopeSpec, path: str) -> list[Finding]:
-    if len(brief.dimensions) <= RECOMMENDED_DIMENSIONS:
+def cautions(spec: PolytopeSpec, path: str) -> list[Finding]:
+    if len(spec.dimensions) <= RECOMMENDED_DIMENSIONS:
         return []
     message = (
-        f"{len(brief.dimensions)} dimensions are many: above {RECOMMENDED_DIMENSIONS}, intervals "
+        f"{len(spec.dimensions)} dimensions are many: above {RECOMMENDED_DIMENSIONS}, intervals "
         "hold less often and limits get lost. Map them in smaller groups."
     )
     return [warning("polytope-dimensions", path, message)]
@@ -140,15 +135,15 @@ def _add_job(planned: Plan, run: Run, change: Change[PromptSubject], owner: Prom
         _leave_out(planned, run, change, why)
         return
     try:
-        brief = brief_for(run, table, origins, head, base, change.head.prompt)
+        spec = spec_for(run, table, origins, head, base, change.head.prompt)
     except NeedsModel as error:
         _leave_out(planned, run, change, str(error))
         return
-    planned.known.findings += cautions(brief, path)
+    planned.known.findings += cautions(spec, path)
     job = ExploreJob(
         run,
         run.entry(change),
-        brief,
+        spec,
         path,
         sent=change.head.sent_paths,
         exempt=change.exempt,
@@ -197,9 +192,12 @@ def _leave_out(planned: Plan, run: Run, change: Change[PromptSubject], why: str)
     planned.known.prompts.append(entry)
 
 
-def plan_subject(run: Run, subject: ExploredTarget) -> Plan:
-    table, name = chosen(subject.table, run.options), subject.entry.id
-    for secret in subject.secrets:
+def plan_subject(run: Run) -> Plan:
+    """The job for a function or an app."""
+    options = run.options
+    assert isinstance(options, ExploreOptions) and options.subject
+    subject, name, table = options.subject, options.subject.id, chosen(options.table, options)
+    for secret in options.secrets:
         run.resources.redactor.add(secret)
     target = subject.target(run.resources)
     cases = _selected(subject, table.origins or ())
@@ -209,24 +207,25 @@ def plan_subject(run: Run, subject: ExploredTarget) -> Plan:
     if not (origins := [origin for origin in origins if origin.protected]):
         raise RegistryError(f"Cannot explore {name}: no case gives it a text to mutate.")
     try:
-        brief = brief_for(run, table, origins, target)
+        spec = spec_for(run, table, origins, target)
     except NeedsModel as error:
         raise RegistryError(f"Cannot explore {name}: {error}.") from error
-    findings = cautions(brief, subject.path)
+    findings = cautions(spec, subject.path)
     if not any(origin.case.expectation.asserts_something() for origin in origins):
         message = (
             "Nothing says what a right answer is, so only a crash or an empty answer fails. "
             "Add --rule, or --cases with assertions."
         )
         findings.append(warning("polytope-no-assertions", subject.path, message))
-    return Plan([_SubjectJob(run, subject, brief, table.rules)], Contribution(findings=findings))
+    job = _SubjectJob(run, subject, spec, options.about, table.rules)
+    return Plan([job], Contribution(findings=findings))
 
 
-def _selected(subject: ExploredTarget, names: Sequence[str]) -> list[Case]:
+def _selected(subject: Subject, names: Sequence[str]) -> list[Case]:
     by_name = {key: case for case in subject.cases for key in (case.id, case.name)}
     if absent := [name for name in names if name not in by_name]:
         offer = suggest(absent[0], (case.id for case in subject.cases))
-        raise NotFound(f"{subject.entry.id} has no case '{absent[0]}'. {offer}")
+        raise NotFound(f"{subject.id} has no case '{absent[0]}'. {offer}")
     usual = [case for case in subject.cases if case.suite != "attack" and not case.known_failure]
     return [by_name[name] for name in names] or unsaved(usual)
 
@@ -235,21 +234,23 @@ class _SubjectJob(ExploreJob):
     """Where nobody gave inputs, it first has the mutator write some."""
 
     def __init__(
-        self, run: Run, subject: ExploredTarget, brief: PolytopeSpec, rules: Sequence[str]
+        self, run: Run, subject: Subject, spec: PolytopeSpec, about: str, rules: Sequence[str]
     ) -> None:
-        super().__init__(run, subject.entry, brief, subject.path)
-        self._subject, self._rules = subject, rules
-        self._writer = run.policy.models.get("mutator") if subject.placeholder else None
+        entry = PromptReport(id=subject.id, kind=subject.kind, path=subject.path)
+        super().__init__(run, entry, spec, subject.path)
+        self._subject, self._about, self._rules = subject, about, rules
+        self._needs_inputs = isinstance(subject, FunctionSubject) and not subject.given
+        self._writer = run.policy.models.get("mutator") if self._needs_inputs else None
         self.models = [*self.models, *filter(None, [self._writer])]
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
         try:
             load_estimator()  # refuses a missing extra before anything is paid for
-            excuse = await self._write_origins() if self._subject.placeholder else None
+            excuse = await self._write_origins() if self._needs_inputs else None
             part = await super().run(runner, alpha)
         finally:
-            if isinstance(self.brief.head, MappedTarget):
-                await self.brief.head.close()
+            if isinstance(self.spec.head, MappedTarget):
+                await self.spec.head.close()
         if excuse:
             message = f"The origin is a stand-in sentence. {excuse} Add --input or --cases."
             part.findings.append(warning("polytope-no-inputs", self._subject.path, message))
@@ -259,13 +260,13 @@ class _SubjectJob(ExploreJob):
         """Gives the reason if it cannot."""
         if self._writer is None:
             return "No inputs were given."
-        subject, example = self._subject, self._subject.cases[0]
+        example = self._subject.cases[0]
         model = self._run.resources.pool.model(self._writer)
         try:
-            written = await invent_inputs(model, subject.about, self._rules, example.input)
+            written = await invent_inputs(model, self._about, self._rules, example.input)
         except CallFailed as error:
             return str(error)
         cases = [replace(example, id=f"written-{n}", input=v) for n, v in enumerate(written, 1)]
         origins = [Origin.of(case, (), self._rules) for case in cases]
-        self.brief = replace(self.brief, origins=origins)
+        self.spec = replace(self.spec, origins=origins)
         return None

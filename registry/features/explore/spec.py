@@ -10,11 +10,12 @@ from registry.catalog.files import Explore
 from registry.checks.expectation import Checks, Expectation
 from registry.engine.run import Options
 from registry.engine.runner import Grader
+from registry.engine.subjects import Subject
 from registry.features.explore.dimensions import Dimension
 from registry.hashing import digest
-from registry.report.shape import Failure, Interval, PromptReport
+from registry.report.shape import Failure, Interval
 from registry.settings import ModelSettings
-from registry.targets.base import Resources, Target
+from registry.targets.base import Target
 
 # A word with a digit, an address or a link: one wrong character makes it another fact.
 _EXACT = r"(?<![!-~])(?=[!-~]*?(?:\d|\w@\w|://))[!-~]+"
@@ -152,28 +153,18 @@ class Status:
 
 
 @dataclass(frozen=True)
-class ExploredTarget:
-    """A target that is not a prompt: a function, or an audit's application."""
-
-    entry: PromptReport
-    path: str
-    target: Callable[[Resources], Target]
-    cases: Sequence[Case]
-    table: Explore
-    about: str = ""  # what it does, for a model that writes inputs or dimensions
-    secrets: Sequence[str] = ()  # written in its file, and to be masked
-    placeholder: bool = False  # nobody gave inputs, and `cases` only shows their shape
-
-
-@dataclass(frozen=True)
 class ExploreOptions(Options):
     """What `registry explore` adds. Each setting replaces the target's own."""
 
     dimensions: Sequence[str] = ()
     rules: Sequence[str] = ()
     threshold: float | None = None
-    subject: ExploredTarget | None = None
     watch: Callable[[Status], None] | None = None
+    # The rest are set only for a function or an app.
+    subject: Subject | None = None
+    table: Explore = field(default_factory=Explore)  # in place of a prompt's `[explore]`
+    about: str = ""  # what it does, for a model that writes inputs
+    secrets: Sequence[str] = ()  # values from its file that must be masked
 
 
 def unsaved(cases: Sequence[Case]) -> list[Case]:

@@ -38,7 +38,7 @@ def coverage(survey: Survey, side: int) -> Interval | None:
     return _interval(value if survey.measured()[1][:, side].any() else 0.0, half_width, lowest=0)
 
 
-def found(brief: PolytopeSpec, judged: Judged) -> Found | None:
+def found(spec: PolytopeSpec, judged: Judged) -> Found | None:
     """The trial as a failure of head, unless base fails it too."""
     scenario, verdicts = judged.scenario, judged.verdicts
     if not judged.failing_input or not all(verdict.passed for verdict in verdicts[:-1]):
@@ -46,35 +46,35 @@ def found(brief: PolytopeSpec, judged: Judged) -> Found | None:
     failure = Failure(
         trial=scenario.index,
         origin=scenario.origin.case.id,
-        at=dict(zip(brief.names, scenario.point, strict=True)),
+        at=dict(zip(spec.names, scenario.point, strict=True)),
         input=judged.failing_input,
         answer=verdicts[-1].answer,
         reason=verdicts[-1].reason,
-        base_answer=verdicts[0].answer if brief.base else None,
+        base_answer=verdicts[0].answer if spec.base else None,
     )
     return Found(failure, Mutant(scenario, judged.failing_input).case)
 
 
 def polytope_report(
-    brief: PolytopeSpec, survey: Survey, trials: Sequence[Judged], alpha: float, stopped: str | None
+    spec: PolytopeSpec, survey: Survey, trials: Sequence[Judged], alpha: float, stopped: str | None
 ) -> PolytopeReport:
     regions = [_counted(trials, side) for side in range(survey.sides)]
     report = PolytopeReport(
-        base=regions[0] if brief.base else None,
+        base=regions[0] if spec.base else None,
         head=regions[-1],
-        dimensions=brief.names,
-        threshold=brief.threshold,
-        seed=brief.seed,
+        dimensions=spec.names,
+        threshold=spec.threshold,
+        seed=spec.seed,
         stopped=stopped,
-        failures=_mildest(brief, trials),
+        failures=_mildest(spec, trials),
         marks=[_mark(trial) for trial in trials],
     )
     if stopped:
         return report
     order = estimate.weakest_first(survey.surface(survey.sides - 1))
     for side, region in enumerate(regions):
-        _describe(region, brief.names, survey, side, sorted(order[:_DRAWN_DIMENSIONS]))
-    if brief.base:
+        _describe(region, spec.names, survey, side, sorted(order[:_DRAWN_DIMENSIONS]))
+    if spec.base:
         change = estimate.change(survey)
         report.difference = _interval(*change.coverage, lowest=-1)
         report.pairs = Pairs(
@@ -89,10 +89,10 @@ def _interval(value: float, half_width: float, lowest: float) -> Interval:
     return Interval(estimate=round(value, 4), low=round(low, 4), high=round(high, 4))
 
 
-def _mildest(brief: PolytopeSpec, trials: Sequence[Judged]) -> list[Failure]:
+def _mildest(spec: PolytopeSpec, trials: Sequence[Judged]) -> list[Failure]:
     distinct: dict[object, Failure] = {}
     for trial in sorted(trials, key=lambda trial: sum(trial.scenario.point)):
-        if len(distinct) < _FAILURES and (failed := found(brief, trial)):
+        if len(distinct) < _FAILURES and (failed := found(spec, trial)):
             key = (failed.failure.origin, *failed.failure.input.values())
             distinct.setdefault(key, failed.failure)
     return list(distinct.values())
@@ -160,27 +160,27 @@ def _describe(
 class Mapping:
     def __init__(
         self,
-        brief: PolytopeSpec,
+        spec: PolytopeSpec,
         runner: Runner,
         mutator: Mutator,
         journal: Journal,
         redactor: Redactor,
         watch: Callable[[Status], None] | None,
     ) -> None:
-        self._brief, self._runner, self._mutator = brief, runner, mutator
+        self._spec, self._runner, self._mutator = spec, runner, mutator
         self._journal, self._redactor, self._watch = journal, redactor, watch
-        self._status = Status(brief.trials)
+        self._status = Status(spec.trials)
         self._trials: dict[int, Judged] = {}
 
     async def run(self, alpha: float) -> PolytopeReport:
-        brief = self._brief
+        spec = self._spec
         survey = Survey(
-            len(brief.names), sides=len(brief.sides), threshold=brief.threshold, seed=brief.seed
+            len(spec.names), sides=len(spec.sides), threshold=spec.threshold, seed=spec.seed
         )
         stopped = None
-        while len(survey) < brief.trials and not stopped:
-            points = enumerate(survey.next_round()[: brief.trials - len(survey)], len(survey))
-            scenarios = [Scenario.at(brief, index, point) for index, point in points]
+        while len(survey) < spec.trials and not stopped:
+            points = enumerate(survey.next_round()[: spec.trials - len(survey)], len(survey))
+            scenarios = [Scenario.at(spec, index, point) for index, point in points]
             await self._round(scenarios)
             for scenario in scenarios:
                 survey.record(scenario.point, self._trials[scenario.index].result)
@@ -191,7 +191,7 @@ class Mapping:
         if not stopped:
             self._journal.finish()
         trials = [self._trials[index] for index in range(len(survey))]
-        return polytope_report(brief, survey, trials, alpha, stopped)
+        return polytope_report(spec, survey, trials, alpha, stopped)
 
     async def _round(self, scenarios: Sequence[Scenario]) -> None:
         fresh = []
@@ -202,7 +202,7 @@ class Mapping:
             else:
                 fresh.append(scenario)
         mutants = list(filter(None, await together([self._mutant(each) for each in fresh])))
-        sides = len(self._brief.sides)
+        sides = len(self._spec.sides)
         arrived: list[dict[int, Outcome]] = [{} for _ in mutants]
 
         def take(position: int, outcome: Outcome) -> None:
@@ -214,7 +214,7 @@ class Mapping:
                 self._journal.note(judged)
                 self._take(judged)
 
-        await self._runner.stream([t for each in mutants for t in each.trials(self._brief)], take)
+        await self._runner.stream([t for each in mutants for t in each.trials(self._spec)], take)
 
     async def _mutant(self, scenario: Scenario) -> Mutant | None:
         try:
@@ -230,7 +230,7 @@ class Mapping:
         self._status.done += 1
         self._status.errors += judged.error is not None
         if self._watch:
-            self._status.found += filter(None, [found(self._brief, judged)])
+            self._status.found += filter(None, [found(self._spec, judged)])
             self._watch(self._status)
 
     def _too_many_errors(self) -> str | None:

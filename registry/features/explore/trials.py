@@ -29,11 +29,11 @@ class Scenario:
     draw: Draw
 
     @classmethod
-    def at(cls, brief: PolytopeSpec, index: int, point: tuple[float, ...]) -> "Scenario":
+    def at(cls, spec: PolytopeSpec, index: int, point: tuple[float, ...]) -> "Scenario":
         """Origins take turns, in a new order each lap, so that none is tied to an axis."""
-        lap, turn = divmod(index, len(brief.origins))
-        origin = Random(f"{brief.seed}/{lap}").sample(brief.origins, len(brief.origins))[turn]
-        return cls(index, point, origin, Draw(origin.case.name, "explore", index, str(brief.seed)))
+        lap, turn = divmod(index, len(spec.origins))
+        origin = Random(f"{spec.seed}/{lap}").sample(spec.origins, len(spec.origins))[turn]
+        return cls(index, point, origin, Draw(origin.case.name, "explore", index, str(spec.seed)))
 
     async def mutated(self, mutator: Mutator) -> "Mutant":
         """Raises CallFailed."""
@@ -55,9 +55,9 @@ class Mutant:
         origin = self.scenario.origin.case
         return replace(origin, input={**origin.input, **self.changed})
 
-    def trials(self, brief: PolytopeSpec) -> list[Trial]:
+    def trials(self, spec: PolytopeSpec) -> list[Trial]:
         """Every side gets the same text."""
-        return [Trial(side, self.case, self.scenario.draw, brief.graders) for side in brief.sides]
+        return [Trial(side, self.case, self.scenario.draw, spec.graders) for side in spec.sides]
 
     def judged(self, outcomes: Sequence[Outcome], redactor: Redactor) -> "Judged":
         scenario = self.scenario

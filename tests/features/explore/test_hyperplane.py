@@ -1,4 +1,4 @@
-from registry.features.explore.command import read_verify
+from registry.features.explore.hyperplane import read_verify
 from registry.yamlfile import Document
 
 

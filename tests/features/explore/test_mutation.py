@@ -58,9 +58,13 @@ def test_no_mix_touches_a_value_that_the_answer_depends_on(point, number):
 
 @settings(max_examples=40)
 @given(st.text(max_size=40), st.text(max_size=3), st.floats(0, 1))
-def test_any_text_can_be_mutated_along_every_dimension(text, value, strength):
-    protected = Protected.within(text + value, [value])
-    mutate(SEEDED, [strength] * len(SEEDED), text + value, protected)
+def test_any_text_keeps_its_protected_value_and_repeats(text, value, strength):
+    whole, point = f"{text} {value} Then water came in.", [strength] * len(SEEDED)
+    protected = Protected.within(whole, [value])
+    mutated = mutate(SEEDED, point, whole, protected)
+    assert value.strip().casefold() in mutated.casefold()
+    assert (mutated == whole) == (strength == 0)
+    assert mutated == mutate(SEEDED, point, whole, protected)
 
 
 def test_template_syntax_in_the_text_stays_text():
