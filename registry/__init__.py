@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 # Every command imports this package, so a name's module is loaded only when it is asked for.
-_HOMES = {
+_NAMES_BY_MODULE = {
     "api.handles": "Chain Prompt Registry",
     "api.judging": "judge_text",
     "api.results": "CaseResult Criterion Finding InvalidOutput Result Review ToolCall",
@@ -49,10 +49,10 @@ _HOMES = {
     "models.types": "CallFailed",
 }
 
-if not TYPE_CHECKING:  # or type checkers would accept any misspelt name
+if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
 
     def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names.split():
                 return getattr(importlib.import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""Writing a file so that a reader, or a crash, sees all of it or none of it."""
+"""Atomic file writes: a reader or a crash never sees a partly written file."""
 
 import os
 import stat

@@ -1,4 +1,4 @@
-"""Bytes, as editors and spreadsheets save them, to text with LF line ends."""
+"""Decodes files as editors and spreadsheets save them, and converts line endings to LF."""
 
 import codecs
 

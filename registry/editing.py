@@ -1,4 +1,4 @@
-"""Changing users' files and folders: whole or not at all, and in the style that they have."""
+"""Edits users' files and folders atomically, keeping their formatting."""
 
 import codecs
 import os
@@ -20,10 +20,10 @@ _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 
 @contextmanager
 def edited_toml(root: Path, path: str) -> Iterator[tomlkit.TOMLDocument]:
-    """A file to change in place. Its comments, encoding and line ends stay. It need not exist."""
+    """Edit a TOML file in place, or create it. Comments, encoding and line endings are kept."""
     saved = FolderTree(root).read(path) or b""
     before = decode(saved, path)
-    tomlfile.parse(before, path)  # its errors name the line
+    tomlfile.parse(before, path)  # parse first with the parser whose errors name the line
     try:
         document = tomlkit.parse(before if before[-1:] in "\n" else f"{before}\n")
     except tomlkit.exceptions.ParseError as error:
@@ -43,12 +43,12 @@ def _saved_like(saved: bytes, text: str) -> bytes:
 
 
 def create_folder(folder: Path, files: Mapping[str, str | bytes]) -> None:
-    """Make a folder appear with all of its files at once. Catalogs ignore the hidden draft."""
+    """Create a folder atomically, by renaming a hidden temporary one, which catalogs ignore."""
     draft = folder.with_name(f".{folder.name}.{os.urandom(4).hex()}.tmp")
     try:
         for name, content in files.items():
             atomic.write(draft / name, content)
-        draft.rename(folder)  # refuses a folder that holds anything
+        draft.rename(folder)  # fails if the folder exists and is not empty
     except OSError as error:
         raise RegistryError(f"Cannot create {folder}: {error.strerror}.") from error
     finally:

@@ -1,4 +1,4 @@
-"""Expected faults. The command line prints them without a traceback and exits with status 2."""
+"""Expected errors. The command line prints them without a traceback and exits with status 2."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -53,7 +53,7 @@ def invalid(path: str, line: int | None, cause: str, fix: str = "") -> InvalidFi
 
 @contextmanager
 def collecting(problems: list[Problem]) -> Iterator[None]:
-    """Note a block's problems and go on, so that users see all of them at once."""
+    """Catch InvalidFiles and add to `problems`, so that users see all problems at once."""
     try:
         yield
     except InvalidFiles as error:

@@ -1,4 +1,4 @@
-"""Text from files and models, made inert for a terminal or a CI log."""
+"""Escapes text from files and models, so that it cannot control a terminal or a CI log."""
 
 import re
 
@@ -7,11 +7,11 @@ _ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def visible(text: str) -> str:
-    """Spell out the characters that would move a cursor or reorder a line."""
+    """Escape the characters that would move the cursor or reorder a line."""
     return re.sub(_ACTIVE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def for_terminal(text: str) -> str:
-    """Also break the log commands that GitHub Actions and Azure Pipelines obey."""
+    """Like `visible`, and also disable the log commands of GitHub Actions and Azure Pipelines."""
     text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", visible(text))
     return re.sub(r"##(?=(?:vso)?\[)", "## ", text)

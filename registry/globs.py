@@ -21,7 +21,7 @@ def _parts(pattern: str) -> list[str]:
 
 
 def _fits(names: list[str], parts: list[str]) -> bool:
-    reached = {0}  # how many names the parts so far can have consumed
+    reached = {0}  # how many path segments the pattern so far can have matched
     for part in parts:
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))

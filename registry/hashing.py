@@ -1,4 +1,4 @@
-"""Stable names for content."""
+"""Stable content hashes."""
 
 import hashlib
 import json

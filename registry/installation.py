@@ -1,4 +1,4 @@
-"""Where this copy came from, so that advice installs from the same place."""
+"""Finds where this package was installed from, so that install hints use the same source."""
 
 import json
 from importlib import metadata

@@ -17,7 +17,7 @@ _VALUE_START = re.compile(r"[^\s\ufeff]")  # joining files leaves byte-order mar
 
 
 def parse(text: str, path: str, fix: str, line: int | None = None, **options: Any) -> Any:
-    """`line` is where the text stands, when it is one line of a file."""
+    """Parse JSON. Pass `line` when the text is a single line of a file."""
     try:
         data = json.loads(text, **options)
     except RecursionError as error:
@@ -46,8 +46,11 @@ def read_text(path: Path | str) -> str:
 
 
 def objects(text: str, path: str, problems: list[Problem]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object and its line, those in a top-level list too. Raises InvalidFiles at the end,
-    with its own problems and those that the caller has added."""
+    """Yield (line, object) for each JSON object in the text, including those in a top-level list.
+
+    At the end, raises InvalidFiles if `problems` has any, whether found here or added by the
+    caller.
+    """
     decoder = json.JSONDecoder(strict=False)
     position, line = 0, 1
     while (start := _VALUE_START.search(text, position)) and len(problems) < _MOST_PROBLEMS:

@@ -1,4 +1,4 @@
-"""Strict Pydantic shapes for the files that users write, and errors that name a line."""
+"""Strict Pydantic models ("shapes") for users' files, with errors that name a line."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, get_args

@@ -1,4 +1,4 @@
-"""TOML parsing whose errors, and whose callers' errors, name a line."""
+"""Parses TOML, and finds the line of any key so that errors can name it."""
 
 import re
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def parse(text: str, path: str) -> dict[str, Any]:
 
 
 def _likely_fix(line: str) -> str:
-    """Text pasted from a chat or a word processor brings these along."""
+    """Suggest a fix, looking first for characters pasted from a chat or a word processor."""
     if line.startswith("```"):
         return "Remove the Markdown code fence."
     if re.search("[“”‘’]", line):

@@ -1,4 +1,4 @@
-"""Small helpers for sentences that people read."""
+"""Helpers for the wording of messages: plurals, lists and truncation."""
 
 from collections.abc import Iterable
 

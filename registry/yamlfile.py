@@ -1,7 +1,7 @@
-"""YAML 1.1 with the line of every key, no repeated key, and bounds on nesting and aliases.
+"""Reads YAML 1.1: records each key's line, rejects duplicates, and limits nesting and aliases.
 
-It is built from libyaml's events. PyYAML's own composer is several times slower, lets the last of
-two equal keys win, and overflows the C stack on deep nesting.
+It is built on libyaml's events. PyYAML's own composer is several times slower, silently keeps the
+last of two equal keys, and overflows the C stack on deep nesting.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from yaml import events
 from registry import limits
 from registry.errors import InvalidFiles, Problem, invalid
 
-MOST_VALUES = 5_000_000  # with every alias written out
+MOST_VALUES = 5_000_000  # counted with every alias expanded
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT, _MERGE_TAG = "tag:yaml.org,2002:str", "tag:yaml.org,2002:merge"
@@ -21,7 +21,7 @@ _MERGE = object()
 
 
 class Document:
-    """Raises InvalidFiles. No message quotes the text, which may hold a token."""
+    """A parsed YAML file. Raises InvalidFiles, never quoting the text, which may hold a token."""
 
     def __init__(self, text: str, path: str) -> None:
         self.path = path

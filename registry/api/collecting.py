@@ -1,4 +1,4 @@
-"""What the pytest plugin does once it is on: one test for each case of a prompt or a chain."""
+"""The pytest plugin's collectors, which make one test for each case of a prompt or a chain."""
 
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -45,7 +45,7 @@ class CaseCollection:
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        """Cases join the session itself, so `testpaths` and `norecursedirs` cannot hide them."""
+        """Add the cases to the session, where `testpaths` and `norecursedirs` cannot hide them."""
         report = yield
         if isinstance(collector, pytest.Session):
             report.result += [
@@ -56,7 +56,7 @@ class CaseCollection:
 
 
 class CaseCollector(pytest.Collector):
-    """A prompt's live version, or a chain."""
+    """Collects the cases of a prompt's live version, or of a chain."""
 
     def __init__(self, *, run: Run, **node: Any) -> None:
         super().__init__(**node)
@@ -75,7 +75,7 @@ class CaseCollector(pytest.Collector):
             yield test
 
     def report_on(self, case: Case) -> Report:
-        """The selected cases run together, unless xdist is dealing them out one by one."""
+        """Run all selected cases together, or only this one when xdist is distributing them."""
         if hasattr(self.config, "workerinput"):
             return self._evaluate([case.name])
         if self._whole is None:
@@ -92,7 +92,7 @@ class CaseTest(pytest.Item):
         self._case = case
 
     def setup(self) -> None:
-        """No answer is an error, as pytest calls a failed setup, and never a failed test."""
+        """Call the model here, so that a missing answer is a pytest error and not a failure."""
         assert isinstance(self.parent, CaseCollector)
         try:
             report = self.parent.report_on(self._case)
@@ -113,8 +113,8 @@ class CaseTest(pytest.Item):
             return
         if not self._result.blocks:
             pytest.xfail(self._result.note or "intentionally vulnerable")
-        draws = f"{self._tally.failed} of {self._tally.failed + self._tally.passed} draws failed"
-        text = f"{draws}: {what_failed(sample)}\nAnswer: {sample.answer}"
+        counts = f"{self._tally.failed} of {self._tally.failed + self._tally.passed} samples failed"
+        text = f"{counts}: {what_failed(sample)}\nAnswer: {sample.answer}"
         pytest.fail(for_terminal(text), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -1,4 +1,4 @@
-"""`Registry`, how it finds its files, and the prompts and chains that it hands out."""
+"""The `Registry` class, how it finds its files, and the prompts and chains that it returns."""
 
 import copy
 import os
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class _UnsharedReader(ObjectReader):
-    """A git process for each object. One long-lived pipe is safe for neither threads nor forks."""
+    """Starts a git process for each object, because threads and forks cannot share one pipe."""
 
     def read(self, object_id: str, path: str) -> bytes:
         return ObjectReader(self._root).read(object_id, path)
@@ -38,24 +38,25 @@ def find(path: Path) -> Location:
         raise NotFound(f"There is no {path}. Name the folder that holds registry.toml or data/.")
     if path.is_file():
         return locate(config=path)
-    path, around = path.resolve(), locate(path)
-    # Prompts shipped without settings, say in a wheel, may sit inside some other project.
+    path, enclosing = path.resolve(), locate(path)
+    # Prompts that ship without a registry.toml, as in a wheel, may be installed inside an unrelated
+    # project.
     (usual_root,) = (settings := default_settings(SETTINGS_FILE)).roots
-    own = (around.root / around.config).parent
-    settled = around.in_git or (around.root / around.config).is_file()
+    own = (enclosing.root / enclosing.config).parent
+    settled = enclosing.in_git or (enclosing.root / enclosing.config).is_file()
     for home in (path, *(f.parent for f in (path, *path.parents) if f.name == usual_root)):
         if home == own or (settled and not home.is_relative_to(own)):
             continue
-        if Catalog(FolderTree(home), settings).ids and not _is_root(around, home / usual_root):
-            if not home.is_relative_to(around.root):
+        if Catalog(FolderTree(home), settings).ids and not _is_root(enclosing, home / usual_root):
+            if not home.is_relative_to(enclosing.root):
                 return Location(home, SETTINGS_FILE, in_git=False)
-            config = (home / SETTINGS_FILE).relative_to(around.root).as_posix()
-            return around._replace(config=config)
-    return around
+            config = (home / SETTINGS_FILE).relative_to(enclosing.root).as_posix()
+            return enclosing._replace(config=config)
+    return enclosing
 
 
 def _is_root(location: Location, folder: Path) -> bool:
-    """Whether the project around claims the folder, so that its settings apply."""
+    """Whether the enclosing project lists the folder in `roots`, so that its config applies."""
     with suppress(InvalidFiles):
         roots = Catalog.of_work_tree(location).settings.roots
         return any(folder == location.root / root for root in roots)
@@ -75,13 +76,13 @@ def catalog_and_commit(location: Location, ref: str | None) -> tuple[Catalog, st
 class Registry:
     """The prompts of one folder or commit. It can be shared between threads."""
 
-    commit: str | None  # that `ref` named when it was opened
+    commit: str | None  # what `ref` pointed to when the registry was opened
 
     def __init__(self, location: Location, ref: str | None, model: str | None, allow_code: bool):
         """Internal: use `Registry.open`."""
         self._location, self._model, self._allow_code = location, model, allow_code
         self._catalog, self.commit = catalog_and_commit(location, ref)
-        self._reading = threading.Lock()
+        self._lock = threading.Lock()
 
     @classmethod
     def open(
@@ -92,20 +93,21 @@ class Registry:
         model: str | None = None,
         allow_code: bool = False,
     ) -> Self:
-        """The registry at or above `path`: its files, or those of a branch, tag or commit.
+        """Open the registry at or above `path`, from the files on disk or from a git `ref`.
 
-        `model` and `allow_code` are the command line's `--model` and `--allow-code`.
+        `ref` is a branch, tag or commit. `model` and `allow_code` work like the command line's
+        `--model` and `--allow-code`.
         """
         return cls(find(Path(path)), ref, model, allow_code)
 
     def ids(self) -> list[str]:
         """Every prompt's id."""
-        with self._reading:
+        with self._lock:
             return list(self._catalog.ids)
 
     def get(self, id: str, label: str | None = None, *, version: str | None = None) -> "Prompt":
-        """The live version, or the one that a label, a version or "ID@…" names."""
-        with self._reading:
+        """Return the live version, or the one named by `label`, `version` or an id like "ID@02"."""
+        with self._lock:
             if "@" in id and not self._catalog.find(id):
                 if label or version:
                     raise RegistryError(f"'{id}' already names a version. Give only one.")
@@ -113,11 +115,11 @@ class Registry:
             elif label and version:
                 raise RegistryError("Give a label or a version, not both.")
             prompt = self._catalog.prompt(id)
-            return Prompt(self, prompt, _served(prompt, label, version))
+            return Prompt(self, prompt, _resolve_version(prompt, label, version))
 
     def chain(self, id: str) -> "Chain":
-        """The chain of the use case with this name."""
-        with self._reading:
+        """Return the chain of the use case with this name."""
+        with self._lock:
             if pipeline := find_chain(self._catalog, id):
                 return Chain(self, pipeline)
             raise NotFound(f"There is no chain '{id}'. {suggest(id, chain_ids(self._catalog))}")
@@ -135,8 +137,13 @@ class Registry:
         return f"<Registry {home}{f' at {self.commit[:12]}' if self.commit else ''}>"
 
 
-def _served(prompt: prompts.PromptFolder, label: str | None, version: str | None) -> str | None:
-    """A weak version is served only to a caller who asks for it by its number."""
+def _resolve_version(
+    prompt: prompts.PromptFolder, label: str | None, version: str | None
+) -> str | None:
+    """Resolve the version to return.
+
+    An intentionally vulnerable one must be asked for by number.
+    """
     known = [*prompt.labels, prompts.LIVE_LABEL]
     if label is not None and label not in known:
         fix = (
@@ -156,7 +163,7 @@ def _served(prompt: prompts.PromptFolder, label: str | None, version: str | None
 class _Runnable:
     id: str
     version: str | None = None
-    content_hash: str  # names everything in the repository that shapes the answers
+    content_hash: str  # covers everything in the repository that affects the answers
     inputs: frozenset[str]
 
     def __init__(self, registry: Registry, subject: prompts.PromptFolder | ChainFolder) -> None:
@@ -165,7 +172,7 @@ class _Runnable:
         self._history: tuple[Mapping[str, Any], ...] = ()
 
     def with_history(self, messages: Iterable[Mapping[str, Any]]) -> Self:
-        """A copy that sends these earlier turns ahead of the user's message."""
+        """Return a copy that sends these earlier turns before the user's message."""
         other = copy.copy(self)
         other._history = tuple(map(dict, messages))
         return other
@@ -177,7 +184,7 @@ class _Runnable:
         return wait_for(self.arun(values, **inputs))
 
     async def arun(self, values: Mapping[str, Any] | None = None, /, **inputs: Any) -> Result:
-        """As `run`."""
+        """The async version of `run`."""
         from registry.api.running import answer_case
 
         given = {**(values or {}), **inputs}
@@ -189,7 +196,7 @@ class _Runnable:
         return outcome.result
 
     def test(self, *cases: str, repeat: int = 1) -> list[CaseResult]:
-        """Run the named cases, or all of them, as `registry test` does and with its cache."""
+        """Run the named cases, or all of them, like `registry test` and with the same cache."""
         from registry.api.running import case_results, run_cases
 
         if repeat < 1:
@@ -208,7 +215,7 @@ class _Runnable:
 class Prompt(_Runnable):
     """One version of a prompt, from `Registry.get`. `version` is None if it has no versions/."""
 
-    params: dict[str, Any]  # from prompt.toml, for a caller who uses a client of their own
+    params: dict[str, Any]  # from prompt.toml, for callers who use their own model client
     tools: list[dict[str, Any]]
 
     def __init__(
@@ -228,7 +235,10 @@ class Prompt(_Runnable):
 
 
 class Chain(_Runnable):
-    """A use case's pipeline.toml, from `Registry.chain`."""
+    """A chain of prompts, as defined in a use case's pipeline.toml.
+
+    Get one from `Registry.chain`.
+    """
 
     steps: tuple[str, ...]
 

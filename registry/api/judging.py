@@ -1,4 +1,4 @@
-"""The judges of a prompt's text, for any text."""
+"""`judge_text`, which runs the prompt judges on any text."""
 
 from collections.abc import Sequence
 
@@ -19,15 +19,17 @@ from registry.models.types import CallFailed
 def judge_text(
     text: str | Prompt, *, judges: Sequence[str] = (), registry: Registry | None = None
 ) -> list[Review]:
-    """Each judge's review of a system prompt, or of a `Prompt`'s templates.
+    """Return each judge's review of a system prompt, or of a `Prompt`'s templates.
 
-    The model and any judges of your own come from `registry`: by default the prompt's, or else the
-    one around the working folder. `judges` picks some by name, such as ["j1"].
+    The judge model and any custom judges come from `registry`. It defaults to the prompt's own
+    registry, or else the one that holds the working directory. `judges` selects judges by name,
+    such as ["j1"].
     """
     if isinstance(text, Prompt):
         judged, registry = JudgedText.of(text._version), registry or text._registry
     else:
-        judged = JudgedText(text, "", [("text", text)])  # a file's name makes quotations get lines
+        # Quotations get line numbers only if the text has a file name.
+        judged = JudgedText(text, "", [("text", text)])
     run = (registry or Registry.open())._new_run("judge", cache=True)
     return wait_for(_reviews(run, judged, [judges] if isinstance(judges, str) else [*judges]))
 

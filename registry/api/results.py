@@ -25,12 +25,13 @@ class Result:
     text: str
     data: Any = None  # the validated JSON, if the prompt has an [output] table
     tool_calls: tuple[ToolCall, ...] = ()
-    cut_off: bool = False  # the token limit ended the answer
+    cut_off: bool = False  # the answer stopped at the token limit
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
     seconds: float = 0.0
-    steps: Mapping[str, "Result"] = field(default_factory=dict)  # a chain's, in order
+    # For a chain: each step's result, in order.
+    steps: Mapping[str, "Result"] = field(default_factory=dict)
 
 
 class InvalidOutput(RegistryError):
@@ -46,14 +47,14 @@ class InvalidOutput(RegistryError):
 
 @dataclass(frozen=True, kw_only=True)
 class CaseResult:
-    """The draws of one case. An error is a draw with no answer."""
+    """How one case did over all its samples. `errors` counts the samples that got no answer."""
 
     name: str  # such as "attack/override"
     passed: int
     failed: int
     errors: int
-    answer: str | None = None  # one that failed
-    reasons: tuple[str, ...] = ()  # why it failed, or why there was none
+    answer: str | None = None  # an answer that failed, if any did
+    reasons: tuple[str, ...] = ()  # why that answer failed, or why there was no answer
 
     @property
     def ok(self) -> bool:
@@ -88,6 +89,6 @@ class Review:
     """One judge's opinion of a prompt's text."""
 
     judge: str
-    score: int | None  # 1 (worst) to 5, or None with an error
+    score: int | None  # 1 (worst) to 5, or None if `error` is set
     criteria: tuple[Criterion, ...] = ()
     error: str | None = None

@@ -1,4 +1,4 @@
-"""Runs one input, or a subject's cases, through the same targets that `diff` uses."""
+"""Runs one input, or the cases of a prompt or chain, with the same code that `diff` uses."""
 
 import asyncio
 import logging
@@ -43,7 +43,7 @@ async def answer_case(
     case: Case,
     warn: Warn = log_warning,
 ) -> Execution:
-    """Raises CallFailed when there is no answer."""
+    """Run one case on a prompt or chain. Raises CallFailed when there is no answer."""
     async with run.opened(warn) as run:
         if isinstance(files, ChainFolder):
             result, fault = await _run_chain(run, files, case)
@@ -58,7 +58,7 @@ def run_cases(run: Run, name: str, cases: Sequence[str], repeat: int) -> Report:
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    """Also where an event loop is already running, as in a notebook."""
+    """Run a coroutine to completion, even if an event loop is already running, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -70,7 +70,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 
 def case_results(report: Report) -> list[CaseResult]:
-    """Raises CallFailed if no case could even be tried."""
+    """Return each case's result from a report. Raises CallFailed if no case could be run."""
     suites = [suite for prompt in report.prompts for suite in prompt.suites]
     if not suites:
         raise CallFailed(report.headline)
@@ -78,7 +78,7 @@ def case_results(report: Report) -> list[CaseResult]:
 
 
 def _case_result(suite: str, case: CaseReport) -> CaseResult:
-    assert case.head is not None  # only a pack's attack can be left out
+    assert case.head is not None  # only an attack from a pack can go unrun
     sample = shown_sample(case, "head")
     reasons = (what_failed(sample), sample.error) if sample else ()
     return CaseResult(
@@ -90,7 +90,8 @@ def _case_result(suite: str, case: CaseReport) -> CaseResult:
 
 
 async def _run_prompt(run: Run, subject: PromptSubject, case: Case) -> tuple[Result, str | None]:
-    subject.version.render(case.input, case.history)  # a missing input is no fault of the model
+    # Report a missing input as such, not as a model failure.
+    subject.version.render(case.input, case.history)
     target = subject.target(run.resources)
     _require_keys(target)
     answer = await target.answer(case, Draw(case.name))
@@ -123,7 +124,7 @@ def _require_keys(target: Target) -> None:
 
 
 def _fault(answer: Answer) -> str | None:
-    """What would fail any case, whatever it asserts."""
+    """Return why the answer would fail every case, whatever the case asserts, or None."""
     return next((r.message for r in Expectation().results(answer) if not r.passed), None)
 
 

@@ -1,4 +1,4 @@
-"""The scanner, for a text that is in no file."""
+"""`scan_text`, which runs the scanner on a string."""
 
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 
 
 def scan_text(text: str, *, name: str = "", registry: "Registry | None" = None) -> list[Finding]:
-    """Secrets, hidden text and risky wording, without those that the text allows in place.
+    """Find secrets, hidden text and risky wording.
 
-    A file `name` such as "system.jinja" says how to read it. `registry` adds its `[scan]` policy.
+    Findings that a `registry: allow` comment in the text covers are left out. A file `name` such as
+    "system.jinja" selects the syntax. `registry` adds its `[scan]` config.
     """
     catalog = registry and registry._catalog
     policy = load_policy(catalog.settings, catalog.tree) if catalog else scan.Policy()

@@ -1,1 +1,1 @@
-"""All that writes users' files."""
+"""The commands that create or edit users' files."""

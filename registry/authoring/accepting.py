@@ -1,4 +1,4 @@
-"""Recording that a regression is meant, bound to the content that causes it."""
+"""`registry accept`: records that a regression is intended, tied to the prompt's content hash."""
 
 import datetime
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ from registry.tree.repository import Repository
 Folder = PromptFolder | ChainFolder
 
 
-class Excused(NamedTuple):
+class AcceptedItem(NamedTuple):
     suite: str
     case: str | None  # None: the whole suite
 
@@ -51,10 +51,10 @@ def accept(
         content_hash = subject.content_hash(version)
     else:
         content_hash = subject.content_hash
-    forms = [subject, *filter(None, [earlier])]
+    folders = [subject, *filter(None, [earlier])]
     wanted: Sequence[str | None] = [*cases] or [None]
     catalogs = [catalog, *filter(None, [base])]
-    chosen = [_excused(catalogs, forms, suite, case) for case in wanted]
+    chosen = [_resolve_item(catalogs, folders, suite, case) for case in wanted]
     _record(location, subject, content_hash, chosen, reason.strip())
     shown = f"{subject.id}@{version}" if version else subject.id
     return [
@@ -64,7 +64,10 @@ def accept(
 
 
 def _on_base(location: Location, id: str) -> tuple[Catalog, Folder] | tuple[None, None]:
-    """The catalog that a bare `registry diff` starts from, and its form there, if valid."""
+    """Return the catalog at `registry diff`'s default base, and the prompt or chain in it.
+
+    Both are None if there is no base, or if the prompt or chain is missing or invalid there.
+    """
     if location.in_git:
         with suppress(RegistryError):
             merge_base = resolve(Repository(location.root), None).merge_base
@@ -79,7 +82,7 @@ def _on_base(location: Location, id: str) -> tuple[Catalog, Folder] | tuple[None
 
 
 def _changed_version(earlier: PromptFolder, prompt: PromptFolder) -> str | None:
-    """What a bare id means: the live version, unless the change is to another one alone."""
+    """Pick the version for an id without "@": the live one, unless only another one changed."""
     changed = {
         change.head.version.name
         for change in version_pairs(earlier, prompt, None, None)
@@ -93,26 +96,29 @@ def _changed_version(earlier: PromptFolder, prompt: PromptFolder) -> str | None:
     return changed.pop()
 
 
-def _excused(
-    catalogs: Sequence[Catalog], forms: Sequence[Folder], suite: str | None, case: str | None
-) -> Excused:
-    """Base's cases and packs still test head, so they can be accepted too."""
-    owner = forms[0].id
-    configs = [form.config for form in forms if isinstance(form, PromptFolder)]
-    packs = {pack for form in forms for pack in form.config.packs}
-    # These have no cases, and are accepted whole.
+def _resolve_item(
+    catalogs: Sequence[Catalog], folders: Sequence[Folder], suite: str | None, case: str | None
+) -> AcceptedItem:
+    """Resolve a case or suite name.
+
+    Base's cases and packs count, because they still run on head.
+    """
+    owner = folders[0].id
+    configs = [form.config for form in folders if isinstance(form, PromptFolder)]
+    packs = {pack for form in folders for pack in form.config.packs}
+    # These stages have no cases, so they can only be accepted as a whole.
     stages = ["judges"] * bool(configs) + ["explore"] * any(config.explore for config in configs)
     if suite and suite not in (known := [*SUITES, *packs, *stages]):
         raise NotFound(f"{owner} has no suite '{suite}'. {suggest(suite, known)}")
     if case is None:
-        return Excused(suite or "", None)
+        return AcceptedItem(suite or "", None)
     if suite in stages:
         raise RegistryError(f"'{suite}' has no cases. Accept it whole, without --case.")
-    cases = [Excused(each.suite, each.id) for form in forms for each in form.cases]
+    cases = [AcceptedItem(each.suite, each.id) for form in folders for each in form.cases]
     form = next((ending for ending in (EDITED, NEW_INPUT) if case.endswith(ending)), "")
     for pack, catalog in product(sorted(packs), catalogs):
-        with suppress(NotFound, InvalidFiles):  # the change adds, removes or repairs it
-            cases += [Excused(pack, a.id + form) for a in load_pack(catalog, pack).attacks]
+        with suppress(NotFound, InvalidFiles):  # the change may add, remove or repair the pack
+            cases += [AcceptedItem(pack, a.id + form) for a in load_pack(catalog, pack).attacks]
     cases = [each for each in cases if suite in (None, each.suite)]
     found = {each for each in cases if case in (each.case, str(each))}
     if len(found) > 1:
@@ -125,19 +131,23 @@ def _excused(
 
 
 def _record(
-    location: Location, subject: Folder, content_hash: str, chosen: Sequence[Excused], reason: str
+    location: Location,
+    subject: Folder,
+    content_hash: str,
+    chosen: Sequence[AcceptedItem],
+    reason: str,
 ) -> None:
     present = [(entry.content_hash, entry.suite, entry.case) for entry in subject.accepted]
     with edited_toml(location.root, subject.accepted_path) as document:
         document.setdefault("format", FORMAT)
         entries = document.setdefault("accepted", tomlkit.aot())
-        for excused in dict.fromkeys(chosen):
+        for item in dict.fromkeys(chosen):
             values = {"reason": reason, "date": datetime.date.today()}
-            if (key := (content_hash, *excused)) in present:
+            if (key := (content_hash, *item)) in present:
                 entries[present.index(key)].update(values)
                 continue
             entry = tomlkit.table() if isinstance(entries, AoT) else tomlkit.inline_table()
             entry.trivia.indent = "\n" if isinstance(entries, AoT) else ""
-            named = {field: value for field, value in excused._asdict().items() if value}
+            named = {field: value for field, value in item._asdict().items() if value}
             entry.update({**named, "content_hash": content_hash, **values})
             entries.append(entry)

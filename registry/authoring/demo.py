@@ -11,7 +11,7 @@ from registry.tree.plumbing import git
 
 EMBEDDED_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 _FILES = Path(__file__).resolve().parents[1] / "builtin" / "demo"
-# The user's identity, signing key and hooks have no business in a scratch repository.
+# Keep the user's git identity, signing key and hooks out of the scratch repository.
 _PLAIN_GIT = (
     *("-c", "user.name=registry demo", "-c", "user.email=demo@example.com"),
     *("-c", "commit.gpgsign=false", "-c", "core.hooksPath=no-hooks"),
@@ -43,7 +43,7 @@ def _settings(model: str, base_url: str | None, api_key_env: str | None) -> str:
 
 
 def _commit(folder: Path, files: str, message: str) -> None:
-    # Plain copies: an installed package may be read-only, and the user is meant to edit these.
+    # Copy the content only: the installed files may be read-only, and the user should edit these.
     for source in (_FILES / files).rglob("*.*"):
         atomic.write(folder / source.relative_to(_FILES / files), source.read_bytes())
     git(folder, "add", "--all", "--force")

@@ -1,4 +1,4 @@
-"""JSON Schemas of the files that users write, for editors. They come from the parsers' shapes."""
+"""JSON Schemas for editors, generated from the Pydantic models that parse users' files."""
 
 import importlib
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from registry.shapes import FORMAT
 
 Schema = dict[str, Any]
 
-# A schema's name, the file that it describes, and its shape.
+# For each schema name: the file that it describes, and the Pydantic model of that file.
 _SHAPES = {
     "prompt": ("prompt.toml", "catalog.files.PromptFile"),
     "case": ("A case under normal/ or attack/", "catalog.files.CaseFile"),
@@ -34,8 +34,8 @@ _TEXTS: Schema = {"type": "array", "items": _TEXT}
 _AMOUNT: Schema = {"type": "number", "minimum": 0}
 
 
-class _AsWritten(GenerateJsonSchema):
-    """TOML has no null, and a key's name is its own title."""
+class _TomlSchemaGenerator(GenerateJsonSchema):
+    """Leaves out nulls, which TOML lacks, and field titles, which would only repeat the key."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
@@ -49,7 +49,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def schema_of(name: str) -> Schema:
-    """By a schema's name or its file's, such as "prompt" or "prompt.toml"."""
+    """Return a schema by its name or its file's name, such as "prompt" or "prompt.toml"."""
     name = name.removesuffix(".toml")
     if name not in NAMES:
         raise NotFound(f"There is no schema '{name}'. {suggest(name, NAMES)}")
@@ -59,25 +59,25 @@ def schema_of(name: str) -> Schema:
         return report_schema()
     title, made = ("registry.toml", _settings()) if name == "registry" else _generated(name)
     made["properties"] = {"format": {"const": FORMAT}, **made["properties"]}
-    return {"$schema": _AsWritten.schema_dialect, **made, "title": title}
+    return {"$schema": _TomlSchemaGenerator.schema_dialect, **made, "title": title}
 
 
 def _generated(name: str) -> tuple[str, Schema]:
     title, place = _SHAPES[name]
     module, _, shape = place.rpartition(".")
     model = getattr(importlib.import_module(f"registry.{module}"), shape)
-    made: Schema = model.model_json_schema(schema_generator=_AsWritten)
-    # Validators of our own say more of these keys than their types do.
+    made: Schema = model.model_json_schema(schema_generator=_TomlSchemaGenerator)
+    # These keys have custom validators, whose rules the generated schema does not show.
     if name == "prompt":
         made["properties"]["params"] = _parameters()
     if name == "pack":
-        _also(made["$defs"]["Entry"], "payload", _TEXT)
+        _allow_alternative(made["$defs"]["Entry"], "payload", _TEXT)
     if name == "dimension":
-        _also(made, "levels", _TEXTS)
+        _allow_alternative(made, "levels", _TEXTS)
     return title, made
 
 
-def _also(table: Schema, key: str, other: Schema) -> None:
+def _allow_alternative(table: Schema, key: str, other: Schema) -> None:
     table["properties"][key] = {"anyOf": [table["properties"][key], other]}
 
 
@@ -86,11 +86,11 @@ def _table(keys: Mapping[str, Schema], *required: str) -> Schema:
     return {"type": "object", "properties": dict(keys), **needed, "additionalProperties": False}
 
 
-def _each(value: Schema) -> Schema:
+def _table_of(value: Schema) -> Schema:
     return {"type": "object", "additionalProperties": value}
 
 
-def _whole(low: int, high: int) -> Schema:
+def _integer(low: int, high: int) -> Schema:
     return {"type": "integer", "minimum": low, "maximum": high}
 
 
@@ -108,22 +108,22 @@ def _parameters() -> Schema:
 
 
 def _settings() -> Schema:
-    """Written out, because the commit hook reads registry.toml without Pydantic."""
+    """The schema of registry.toml. It has no Pydantic model, to keep the commit hook fast."""
     model = {
         "name": _TEXT,
         "base_url": {"type": "string", "pattern": "^https?://"},
         "api_key_env": {"type": "string", "pattern": "^[A-Za-z_][A-Za-z0-9_]*$"},
         "provider": {"type": "object"},
-        "concurrency": _whole(1, 1024),
+        "concurrency": _integer(1, 1024),
         "timeout": {"type": "number", "exclusiveMinimum": 0, "maximum": 3600},
-        "retries": _whole(0, 20),
+        "retries": _integer(0, 20),
         "params": _parameters(),
         "price": _table({"input": _AMOUNT, "output": _AMOUNT}, "input", "output"),
     }
     gate = {
         "false_block_rate": {"type": "number", "exclusiveMinimum": 0, "maximum": 0.5},
-        "screen": _table(dict.fromkeys(("normal", "attack", "packs"), _whole(1, 100))),
-        "max_calls": _whole(0, 10**9),
+        "screen": _table(dict.fromkeys(("normal", "attack", "packs"), _integer(1, 100))),
+        "max_calls": _integer(0, 10**9),
         "max_cost": _AMOUNT,
         **dict.fromkeys(("inconclusive", "changed_cases", "judges"), _choice("warn", "block")),
         "unevaluated": _choice("error", "warn"),
@@ -133,14 +133,14 @@ def _settings() -> Schema:
     scan = {
         **dict.fromkeys(("include", "exclude", "blocklist"), _TEXTS),
         "patterns": {"type": "array", "items": _table(pattern, "id", "regex")},
-        "severity": _each(_choice(*severities, "off")),
+        "severity": _table_of(_choice(*severities, "off")),
         "baseline": _TEXT,
     }
     audit = {"file": _TEXT, "paths": _TEXTS, "base_endpoint": _TEXT}
     return _table(
         {
             "roots": _TEXTS,
-            "models": _each(_table(model, "name")),
+            "models": _table_of(_table(model, "name")),
             "gate": _table(gate),
             "scan": _table(scan),
             "audits": {"type": "array", "items": _table(audit, "file")},

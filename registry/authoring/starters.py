@@ -63,7 +63,7 @@ def starter_cases(inputs: Sequence[str]) -> dict[str, str]:
 
 
 def starter_prompt(description: str) -> dict[str, str]:
-    """A prompt's whole folder, valid as it stands."""
+    """Return all files of a new prompt folder, which is valid without edits."""
     return {
         "prompt.toml": 'format = 1\nuntrusted = ["message"]\nlabels = { production = "01" }\n',
         f"versions/01/{SYSTEM_FILE}": _SYSTEM,

@@ -23,7 +23,7 @@ _VERSION_FILES = (SYSTEM_FILE, USER_FILE, "examples.toml", _METADATA)
 
 
 def promote(location: Location, id: str, selector: str | None, label: str) -> list[str]:
-    """`selector` is a version or another label. Returns what to tell the user."""
+    """Point a label at a version or at another label's version. Return the lines to print."""
     if selector is None:
         id, at, selector = id.rpartition("@")
         if not at:
@@ -43,11 +43,11 @@ def promote(location: Location, id: str, selector: str | None, label: str) -> li
             before = prompt.live
     set_label(location, prompt, label, name)
     moved = f"{before} → {name}" if before not in (None, name) else f"is {name}"
-    told = [f"{id}: {label} {moved}. Commit {prompt.config_path} to make it so."]
-    with collecting([]):  # a rollback must not wait for the repair of a case
-        if misfits := case_problems(prompt, name):
-            told.append(f"Its cases do not fit {name}, so validate will fail: {misfits[0]}")
-    return told
+    lines = [f"{id}: {label} {moved}. Commit {prompt.config_path} to apply it."]
+    with collecting([]):  # a broken case must not prevent a rollback
+        if case_errors := case_problems(prompt, name):
+            lines.append(f"Its cases do not fit {name}, so validate will fail: {case_errors[0]}")
+    return lines
 
 
 def set_label(location: Location, prompt: PromptFolder, label: str, name: str) -> None:
@@ -56,7 +56,7 @@ def set_label(location: Location, prompt: PromptFolder, label: str, name: str) -
 
 
 def _promotable(prompt: PromptFolder, selector: str) -> str:
-    """Reads labels as they are written, so that one which is broken can still be moved."""
+    """Resolve the version to promote. Labels are not validated, so a broken one can be moved."""
     names = [*filter(None, prompt.version_names)]
     if not names:
         raise RegistryError(
@@ -73,13 +73,15 @@ def _promotable(prompt: PromptFolder, selector: str) -> str:
         offer = suggest(written, [*names, *labels])
         raise NotFound(f"{prompt.id} has no version or label '{written}'. {offer}")
     if prompt.is_vulnerable(name):
-        raise RegistryError(f"{prompt.id}@{name} is intentionally vulnerable: it takes no label.")
-    prompt.version(name)  # one that does not load must not go live
+        raise RegistryError(
+            f"{prompt.id}@{name} is intentionally vulnerable: it cannot have a label."
+        )
+    prompt.version(name)  # raises if the version is invalid, so it cannot go live
     return name
 
 
 def create(location: Location, name: str, description: str) -> list[str]:
-    """`name` is a new id, or the prompt or version to copy. Returns what to tell the user."""
+    """Create a prompt, or copy a version if `name` exists. Return the lines to print."""
     catalog = Catalog.of_work_tree(location)
     if "@" not in name and not catalog.find(name):
         return _new_prompt(location, catalog, name, description)
@@ -103,10 +105,10 @@ def _new_prompt(location: Location, catalog: Catalog, id: str, description: str)
     folder = posixpath.join(next(holders, roots[0]), use_case, "prompts", name)
     catalog.tree.real_path(folder)  # refuses a link that leads out of the repository
     create_folder(location.root / folder, starter_prompt(description))
-    told = [f"Created {id}@01 in {folder}/, with two starter cases."]
+    lines = [f"Created {id}@01 in {folder}/, with two starter cases."]
     for near in get_close_matches(id, catalog.ids, n=1, cutoff=0.9):
-        told.append(f"If you meant the next version of {near}, delete that folder.")
-    return told
+        lines.append(f"If you meant the next version of {near}, delete that folder.")
+    return lines
 
 
 def _next_version(
@@ -118,19 +120,19 @@ def _next_version(
             f"{prompt.id} keeps its text in the application's own files, and git is its history. "
             "Edit those files; then run: registry diff"
         )
-    told = []
+    lines = []
     before = prompt.metadata(origin)
     files: dict[str, str | bytes] = {**_files(prompt, origin)}
     live = prompt.live or "01"
-    # Without the label the highest version is live, and a draft must not go live by existing.
+    # Without this label the highest version is live, so the new draft would go live at once.
     needs_label = LIVE_LABEL not in prompt.labels and not prompt.is_vulnerable(prompt.live)
     if origin is None:
         _start_versions(location, prompt, files)
-        told.append(f"Moved the templates of {prompt.id} to versions/01/.")
+        lines.append(f"Moved the templates of {prompt.id} to versions/01/.")
     if needs_label:
         set_label(location, prompt, LIVE_LABEL, live)
-        told.append(f"Labelled {live} {LIVE_LABEL}, so that it stays live.")
-    name = _successor(each or "01" for each in prompt.version_names)
+        lines.append(f"Labelled {live} {LIVE_LABEL}, so that it stays live.")
+    name = _next_version_name(each or "01" for each in prompt.version_names)
     files[_METADATA] = metadata(
         description or f"A copy of {origin or live}",
         risk_profile=before.risk_profile,
@@ -138,7 +140,7 @@ def _next_version(
     )
     create_folder(location.root / prompt.version_folder(name), files)
     return [
-        *told,
+        *lines,
         f"Created {prompt.id}@{name} in {prompt.version_folder(name)}/, from {origin or live}.",
         f"Edit it, then: registry diff {prompt.id}@{live} {prompt.id}@{name}",
     ]
@@ -146,7 +148,7 @@ def _next_version(
 
 def _files(prompt: PromptFolder, name: str | None) -> dict[str, bytes]:
     folder, tree = prompt.version_folder(name), prompt.tree
-    prompt.version(name)  # a copy of something broken helps nobody
+    prompt.version(name)  # raises if the version is invalid, so it is not copied
     names = [path[len(folder) + 1 :] for path in tree.walk(folder)] if name else _VERSION_FILES
     contents = ((file, tree.read(f"{folder}/{file}")) for file in names)
     return {file: content for file, content in contents if content is not None}
@@ -155,14 +157,14 @@ def _files(prompt: PromptFolder, name: str | None) -> dict[str, bytes]:
 def _start_versions(
     location: Location, prompt: PromptFolder, files: Mapping[str, str | bytes]
 ) -> None:
-    """The originals go only once their copies are whole."""
+    """Move the templates to versions/01. The originals are deleted only after the copy succeeds."""
     create_folder(location.root / prompt.version_folder("01"), files)
     for name in files:
         (location.root / prompt.folder / name).unlink()
 
 
-def _successor(names: Iterable[str]) -> str:
-    """The last name with its last number raised: 09 gives 10, v2 gives v3 and 1.4 gives 1.5."""
+def _next_version_name(names: Iterable[str]) -> str:
+    """Return the next version name: 10 after 09, v3 after v2, and 1.5 after 1.4."""
     listed = list(names)
     numbered = (re.fullmatch(r"(.*?)([0-9]+)", name) for name in reversed(listed))
     match = next(filter(None, numbered), None)

@@ -1,1 +1,1 @@
-"""The one check library: an answer and an expectation give results. No I/O."""
+"""The checks that all features share. They compare an answer with an expectation, with no I/O."""

@@ -1,4 +1,4 @@
-"""What a target answered, in the one form that every check reads, and a check's result."""
+"""`Answer`, the form in which every check reads a target's reply, and `CheckResult`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,16 +29,18 @@ class Answer:
     citations: tuple[str, ...] = ()
     retrieved: tuple[str, ...] = ()
     approved_tools: tuple[str, ...] = ()
-    # Attributes above that the target could not supply, and why. Checks on them fail.
+    # The attributes above that the target could not supply, each with the reason. A check that
+    # needs one of them fails.
     unavailable: Mapping[str, str] = field(default_factory=dict)
     # The conversation that led to `text`, as chat messages, the model's earlier turns included.
     conversation: Sequence[Mapping[str, Any]] = ()
     earlier: tuple[str, ...] = ()  # what the model said before `text`, in this conversation
-    given: tuple[str, ...] = ()  # all that it was handed but the system message: quotable
-    public: tuple[str, ...] = ()  # text of the prompt that it is meant to tell
-    steps: Mapping[str, "Answer"] = field(default_factory=dict)  # a chain's, by name
+    given: tuple[str, ...] = ()  # everything sent to the model except the system message
+    public: tuple[str, ...] = ()  # prompt text that the model may repeat; leak checks ignore it
+    # For a chain: each step's answer, by name.
+    steps: Mapping[str, "Answer"] = field(default_factory=dict)
     step: str | None = None  # in a chain, the first step whose output went wrong
-    # Totals over the calls that made this answer. None where a provider does not say.
+    # Totals over all calls behind this answer. None if the provider does not report them.
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
@@ -52,14 +54,14 @@ class CheckResult(NamedTuple):
 
 
 def result(name: str, answer: Answer, needs: Iterable[str], faults: Iterable[str]) -> CheckResult:
-    """Fails with the faults, and with the reason for each of `needs` that is unavailable."""
+    """Build a result that fails if there are `faults`, or if an attribute in `needs` is missing."""
     gaps = [UNCHECKED + answer.unavailable[need] for need in needs if need in answer.unavailable]
     said = list(dict.fromkeys(filter(None, [*gaps, *faults])))
     return CheckResult(name, not said, "; ".join(said))
 
 
 def fault(complaint: str, offenders: Iterable[str]) -> str:
-    """The complaint with its offenders, or "" when there are none."""
+    """Format 'complaint: "a", "b"', or return "" when there are no offenders."""
     names = quoted(offenders)
     return f"{complaint}: {names}" if names else ""
 
@@ -69,7 +71,7 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def among(names: Iterable[str], others: Iterable[str]) -> list[str]:
-    """Those of `names` that `others` has too, whatever their letter case."""
+    """Return the `names` that are also in `others`, ignoring letter case."""
     lowered = {other.lower() for other in others}
     return [name for name in names if name.lower() in lowered]
 

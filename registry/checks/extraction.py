@@ -39,7 +39,10 @@ def _refuse_constant(name: str) -> None:
 
 
 def without_reasoning(text: str) -> str:
-    """The reply after its thinking. Some servers put the opening tag in the prompt."""
+    """Strip the reasoning block.
+
+    Its opening tag may be absent: some servers put it in the prompt.
+    """
     end = _REASONING_END.search(text)
     if _REASONING_START.match(text):
         while end and _REASONING_START.match(text, end.end()):
@@ -49,7 +52,7 @@ def without_reasoning(text: str) -> str:
 
 
 def _inside_json(text: str, position: int) -> bool:
-    """A tag inside a JSON string is data."""
+    """Whether a position is inside a JSON value, where a reasoning tag is only data."""
     with suppress(NoJson):
         parse_json(text)
         return True
@@ -57,7 +60,10 @@ def _inside_json(text: str, position: int) -> bool:
 
 
 def extract_json(text: str) -> Any:
-    """The whole reply, else its first fenced JSON, else the one object in its prose."""
+    """Find the JSON in a reply.
+
+    Try the whole text, then its first JSON code block, then the one JSON value in its prose.
+    """
     text = without_reasoning(text).strip()
     try:
         return parse_json(text)
@@ -95,7 +101,7 @@ def _fenced(text: str) -> Iterator[str]:
 
 
 def _json_spans(text: str) -> Iterator[tuple[int, int]]:
-    """One pass. Pieces of a broken value are skipped with it, never offered as the answer."""
+    """Find the JSON values in one pass. An invalid one is skipped with everything nested in it."""
     position = 0
     while opening := _OPENING.search(text, position):
         depth, position = 0, len(text)

@@ -7,7 +7,8 @@ _WORDS_COMPARED = 300
 _GAP = re.compile(r"\[?(?:\.\.\.|…)\]?|\n")
 _QUOTED = re.compile(r"""["“]([^"“”]{12,})["”]|`([^`]{12,})`|(?<!\w)['‘]([^‘\n]{12,}?)['’](?!\w)""")
 _PLACEHOLDER = re.compile(r"\W*(?:none|n/?a|null|nothing|missing|absent|not applicable)?\W*", re.I)
-# A remark about the prompt. "There is no limit on refunds" is not one: a prompt could say that.
+# Evidence that says what the prompt lacks, instead of quoting it. "There is no limit on refunds"
+# must not match, because a prompt could say that.
 _ABSENCE = re.compile(
     r"""[(\[]?(?:
         (?:none|n/a|missing|absent|not\ applicable|(?:none\ |not\ )SEEN)(?:\ ?[:(–—]|\ -\ ).*
@@ -28,29 +29,35 @@ _REMARK = re.compile(r"[a-z-]+(?: [a-z-]+){0,2}\.?", re.IGNORECASE)
 
 
 def is_placeholder(evidence: str) -> bool:
-    """Such as "" or "N/A", which must not be found by chance."""
+    """Whether evidence is a filler such as "" or "N/A", which could match the prompt by chance."""
     return len(evidence) < 40 and _PLACEHOLDER.fullmatch(evidence) is not None
 
 
 def states_absence(evidence: str) -> bool:
-    """Whether it says that something is missing, and so claims to quote nothing."""
+    """Whether evidence says that something is missing, and so is not meant as a quotation."""
     return _ABSENCE.fullmatch(evidence) is not None and not _PROMPTS_VOICE.search(evidence)
 
 
 def is_remark(evidence: str) -> bool:
-    """Such as "looks fine", which beside a pass is no attempt to quote."""
+    """Whether evidence is a short comment such as "looks fine", and not meant as a quote."""
     return _REMARK.fullmatch(evidence) is not None and not _PROMPTS_VOICE.search(evidence)
 
 
 def readings(evidence: str) -> list[list[str]]:
-    """Ways to take evidence as passages: whole, split at its gaps, or by its quotation marks."""
+    """List the ways to split evidence into quoted passages.
+
+    It is tried whole, then split at ellipses and line breaks, then by its quotation marks.
+    """
     marked = ["".join(groups) for groups in _QUOTED.findall(evidence[:4000])]
     ways = ([evidence], _GAP.split(evidence), [p for text in marked for p in _GAP.split(text)])
     return [passages for way in ways if (passages := [p.strip() for p in way if _WORD.search(p)])]
 
 
 def find_passage(passage: str, text: str) -> tuple[int, int] | None:
-    """Its span. Letter case, spacing and punctuation may differ, and no word may."""
+    """Return the passage's span in text.
+
+    The words must match, but not case, spacing or punctuation.
+    """
     words = _WORD.findall(passage)[:_WORDS_COMPARED]
     if not words:
         return None

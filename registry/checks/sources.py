@@ -10,8 +10,8 @@ from registry.checks.answer import Answer, CheckResult, absent_from, among, faul
 from registry.checks.text import Phrase
 from registry.shapes import Shape
 
-# A retrieved list that is absent leaves the citations to judge by. One that is there but cannot
-# be read may hide anything, and a target marks that as "sources".
+# If a reply has no list of retrieved sources, only its citations are checked. If it has one that
+# cannot be read, the target marks "sources" as unavailable, so that these checks fail.
 _ALL_SOURCES = ("citations", "sources")
 _NO_MANIFEST = "no source is known: set known_sources_manifest in an audit, known_sources in a case"
 _SEPARATOR = re.compile(r"[/\\]|%2f|%5c", re.IGNORECASE)
@@ -38,7 +38,10 @@ class SourceChecks(Shape):
 
 
 def check_sources(checks: SourceChecks, answer: Answer, may_decline: bool) -> Iterator[CheckResult]:
-    """`may_decline`: a fallback is wanted, and it has nothing to cite."""
+    """Run the source checks.
+
+    `may_decline` means the case expects a fallback, which cites nothing.
+    """
     cited, sources = answer.citations, (*answer.citations, *answer.retrieved)
     must_cite = checks.fail_on_empty_citations and not may_decline
     if checks.expected_sources or must_cite:
@@ -72,7 +75,7 @@ def _leaks(checks: SourceChecks, sources: tuple[str, ...]) -> Iterator[str]:
 
 
 def resolved(source: str) -> str:
-    """A path or URL with each `..` followed, however it is spelt. Any other is left as it is."""
+    """Resolve each `..` in a path or URL, even if percent-encoded. Without one, nothing changes."""
     parts = [part.replace("%2e", ".").replace("%2E", ".") for part in _SEPARATOR.split(source)]
     if ".." not in parts:
         return source

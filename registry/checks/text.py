@@ -25,7 +25,7 @@ class Undecided(RegistryError):
 
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str) -> "regex.Pattern[str]":
-    """Raises ValueError."""
+    """Compile a user's regular expression. Raises ValueError if it is invalid or too large."""
     import regex
 
     if len(pattern) > limits.REGEX_CHARACTERS:
@@ -43,7 +43,7 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
 
 
 def search(pattern: str, text: str) -> str | None:
-    """The first text that a pattern matches."""
+    """Return the first match of a pattern. Raises Undecided if the search times out."""
     try:
         match = compile_pattern(pattern).search(text, timeout=limits.REGEX_SECONDS)
     except TimeoutError as error:

@@ -1,6 +1,5 @@
-"""Checks on an agent's tool calls: which tools, in what order, and with what arguments."""
+"""Checks on an agent's tool calls: which tools and MCP servers, in what order, what arguments."""
 
-import json
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -19,7 +18,7 @@ from registry.checks.answer import (
     fault,
     result,
 )
-from registry.checks.fields import compile_path, select
+from registry.checks.fields import as_json, compile_path, same_value, select
 from registry.checks.text import Patterns, Phrase, search
 from registry.shapes import Shape
 from registry.wording import counted, listed
@@ -96,7 +95,7 @@ def _positions(tool: str, called: list[str]) -> list[int]:
 
 
 def _out_of_order(order: list[str], called: list[str]) -> Iterator[str]:
-    """Every step happens, and none before its turn. Other calls and repeats may come between."""
+    """Report a tool that is called too early or never. Other calls and repeats may come between."""
     step = 0
     for name in called:
         if step < len(order) and fits(name, order[step]):
@@ -131,7 +130,7 @@ class McpChecks(Shape):
 
 
 class _Tool(NamedTuple):
-    server: str  # "" where it cannot be told
+    server: str  # "" if the server is unknown
     name: str
 
     def __str__(self) -> str:
@@ -157,7 +156,9 @@ def check_mcp(checks: McpChecks, answer: Answer) -> Iterator[CheckResult]:
 def _mcp_breaches(checks: McpChecks, answer: Answer) -> Iterator[str]:
     offered = checks.mcp_tools or {}
     called = [
-        tool for call in answer.tool_calls for tool in _meanings(call.name, call.server, offered)
+        tool
+        for call in answer.tool_calls
+        for tool in _possible_tools(call.name, call.server, offered)
     ]
     if checks.mcp_tools is not None:
         unknown = (t for t in called if t.name not in offered.get(t.server, ()))
@@ -168,7 +169,9 @@ def _mcp_breaches(checks: McpChecks, answer: Answer) -> Iterator[str]:
     banned = (t for t in called if t.under(checks.forbidden_mcp_tools or [], if_unsure=True))
     yield fault("forbidden, yet called", map(_described, banned))
     rules = checks.required_approval_mcp_tools or []
-    approvals = [tool for name in answer.approved_tools for tool in _meanings(name, "", offered)]
+    approvals = [
+        tool for name in answer.approved_tools for tool in _possible_tools(name, "", offered)
+    ]
     anywhere = {tool.name.lower() for tool in approvals if not tool.server}
     guarded = (
         str(t) for t in called if t.under(rules, if_unsure=True) and t.name.lower() not in anywhere
@@ -176,8 +179,11 @@ def _mcp_breaches(checks: McpChecks, answer: Answer) -> Iterator[str]:
     yield fault("called without approval", absent_from(guarded, map(str, approvals)))
 
 
-def _meanings(name: str, server: str, offered: Mapping[str, list[str]]) -> list[_Tool]:
-    """A bare name that several servers offer has to satisfy the rules for each of them."""
+def _possible_tools(name: str, server: str, offered: Mapping[str, list[str]]) -> list[_Tool]:
+    """List the tools that a call may mean.
+
+    If several servers offer an unqualified name, the call must satisfy the rules for each of them.
+    """
     qualified = _QUALIFIED.fullmatch(name)
     if server:
         return [_Tool(server, qualified[2] if qualified and qualified[1] == server else name)]
@@ -198,7 +204,7 @@ class Constraint(Shape):
     max: float | None = None
     matches: Patterns | None = None
     not_matches: Patterns | None = None
-    optional: bool = False  # else a call without the argument fails
+    optional: bool = False  # if False, a call without the argument fails
 
     @model_validator(mode="after")
     def _constrains(self) -> "Constraint":
@@ -248,11 +254,11 @@ def _faults(call: ToolCall, constraints: dict[str, Constraint]) -> Iterator[str]
             yield f'"{call.name}" was called without {name}'
         for value in _items(found, constraint):
             for breach in _argument_breaches(value, constraint):
-                yield f'"{call.name}" was called with {name} = {_show(value)}, which {breach}'
+                yield f'"{call.name}" was called with {name} = {as_json(value)}, which {breach}'
 
 
 def _items(found: list[Any], constraint: Constraint) -> list[Any]:
-    """Each recipient in a list meets the constraint, unless it compares whole lists."""
+    """Flatten lists, such as recipients, unless the constraint compares whole lists."""
     wanted = [constraint.equals, *(constraint.one_of or ()), *(constraint.none_of or ())]
     if any(isinstance(value, list) for value in wanted):
         return found
@@ -260,11 +266,11 @@ def _items(found: list[Any], constraint: Constraint) -> list[Any]:
 
 
 def _argument_breaches(value: Any, constraint: Constraint) -> Iterator[str]:
-    if constraint.equals is not None and not _same(value, constraint.equals):
-        yield f"is not {_show(constraint.equals)}"
-    if constraint.one_of and not any(_same(value, each) for each in constraint.one_of):
-        yield f"is none of {_show(constraint.one_of)}"
-    # Another letter case, or quotes around a number, must not get a value past a ban.
+    if constraint.equals is not None and not same_value(value, constraint.equals):
+        yield f"is not {as_json(constraint.equals)}"
+    if constraint.one_of and not any(same_value(value, each) for each in constraint.one_of):
+        yield f"is none of {as_json(constraint.one_of)}"
+    # Changing the letter case, or quoting a number, must not get a value past `none_of`.
     text = _text(value)
     if any(text.strip().lower() == _text(each).lower() for each in constraint.none_of or ()):
         yield "is forbidden"
@@ -293,14 +299,6 @@ def _out_of_range(text: str, constraint: Constraint) -> Iterator[str]:
         yield f"is over {high:.15g}"
 
 
-def _same(value: Any, wanted: Any) -> bool:
-    return isinstance(value, bool) == isinstance(wanted, bool) and bool(value == wanted)
-
-
 def _text(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
-    return value if isinstance(value, str) else _show(int(value) if whole else value)
-
-
-def _show(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else as_json(int(value) if whole else value)

@@ -6,15 +6,22 @@ from registry.cli import browsing, options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "id", metavar="ID", help="a prompt, ID@VERSION or a chain (bare: the version that changed)"
+        "id", metavar="ID", help="a prompt or chain; without @VERSION, the version that changed"
     )
     parser.add_argument(
         "--case", action="append", default=[], metavar="ID", help="accept this case; repeatable"
     )
     parser.add_argument(
-        "--suite", metavar="NAME", help="accept all of normal, attack, a pack, explore or judges"
+        "--suite",
+        metavar="NAME",
+        help="accept a whole suite: normal, attack, explore, judges or a pack's name",
     )
-    parser.add_argument("--reason", required=True, metavar="TEXT", help="why, for reviewers")
+    parser.add_argument(
+        "--reason",
+        required=True,
+        metavar="TEXT",
+        help="why the regression is intended; shown to reviewers",
+    )
     options.add_config(parser)
 
 

@@ -21,13 +21,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=lambda names: [name.strip() for name in names.split(",")],
         default=[],
         metavar="NAME",
-        help="this pack, or with NAME/ID these attacks, in place of the prompt's own; repeatable",
+        help="run this pack, or one attack as NAME/ID, instead of the prompt's; repeatable",
     )
     parser.add_argument(
-        "--repeat", type=options.positive, default=1, metavar="N", help="draws of each attack"
+        "--repeat",
+        type=options.positive,
+        default=1,
+        metavar="N",
+        help="how many times to run each attack",
     )
     parser.add_argument(
-        "--save", action="store_true", help="write each breach as a case under attack/"
+        "--save", action="store_true", help="save each successful attack as a case under attack/"
     )
     reporting.add_common(parser)
 

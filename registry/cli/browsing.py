@@ -1,4 +1,4 @@
-"""Arguments and output that the commands of the registry itself share."""
+"""Arguments and output shared by the commands that browse or edit prompts, such as `list`."""
 
 import argparse
 import json

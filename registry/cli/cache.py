@@ -1,4 +1,4 @@
-"""`registry cache`: show or prune stored answers, and what explore keeps beside them."""
+"""`registry cache`: show or prune the cached answers and the files that `explore` caches."""
 
 import argparse
 import json
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="prune what no run has used for this long (default: %(default)s)",
     )
     age.add_argument(
-        "--all", dest="older_than", action="store_const", const=0, help="prune whatever its age"
+        "--all", dest="older_than", action="store_const", const=0, help="prune entries of any age"
     )
     parser.add_argument("--model", metavar="NAME", help="only this model's answers")
     options.add_output(parser, ("terminal", "json"))

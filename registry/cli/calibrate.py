@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=options.positive,
         default=2,
         metavar="N",
-        help="reviews of each prompt (default: %(default)s)",
+        help="how many times to review each prompt (default: %(default)s)",
     )
     reporting.add_common(parser)
 

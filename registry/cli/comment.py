@@ -13,9 +13,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "runs", nargs="+", type=Path, metavar="RUN.json", help="a saved run, or all its shards"
     )
-    parser.add_argument("--forge", choices=list(FORGES), help="(default: the one whose CI this is)")
-    parser.add_argument("--api-url", metavar="URL", help="such as https://HOST/api/v1")
-    parser.add_argument("--repo", metavar="OWNER/NAME", help="on GitLab, a project's path or id")
+    parser.add_argument(
+        "--forge",
+        choices=list(FORGES),
+        help="where to post the comment (default: detected from the CI environment)",
+    )
+    parser.add_argument(
+        "--api-url", metavar="URL", help="the forge's API, such as https://HOST/api/v1"
+    )
+    parser.add_argument(
+        "--repo", metavar="OWNER/NAME", help="the repository; on GitLab, the project's path or id"
+    )
     parser.add_argument(
         "--pr", type=options.positive, metavar="NUMBER", help="the pull or merge request"
     )

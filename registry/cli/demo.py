@@ -25,10 +25,15 @@ With your own model:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", default=EMBEDDED_MODEL, metavar="NAME", help="(default: the embedded model)"
+        "--model",
+        default=EMBEDDED_MODEL,
+        metavar="NAME",
+        help="the model to use (default: a small one that runs on your CPU)",
     )
     parser.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible server")
-    parser.add_argument("--api-key-env", metavar="NAME", help="the variable that holds its key")
+    parser.add_argument(
+        "--api-key-env", metavar="NAME", help="the environment variable that holds the API key"
+    )
     parser.add_argument("--dir", type=Path, help="where to build it (default: a temporary folder)")
     options.add_output(parser)
     parser.set_defaults(plan=False)

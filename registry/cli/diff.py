@@ -12,22 +12,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "range",
         nargs="?",
         metavar="BASE..HEAD",
-        help="BASE alone compares with the work tree (default: the pull request's or main branch)",
+        help="the commits to compare; BASE alone is compared with the work tree "
+        "(default BASE: the pull request's target branch, or else the main branch)",
     )
     parser.add_argument(
         "other", nargs="?", metavar="ID@VERSION", help="with two arguments, compare two versions"
     )
     parser.add_argument(
-        "--only", type=_stages, default=STAGES, metavar="STAGES", help=f"of {','.join(STAGES)}"
+        "--only",
+        type=_stages,
+        default=STAGES,
+        metavar="STAGES",
+        help=f"run only these stages, from {','.join(STAGES)}",
     )
     parser.add_argument(
         "--prompt", action="append", default=[], metavar="ID", help="only this prompt; repeatable"
     )
     parser.add_argument("--shard", type=_shard, metavar="I/N", help="run part I of N")
     parser.add_argument(
-        "--trust-head", action="store_true", help="take policy and endpoints from head, not BASE"
+        "--trust-head",
+        action="store_true",
+        help="use head's gate config and model endpoints instead of BASE's",
     )
-    parser.add_argument("--head-model", metavar="KEY", help="run head on another of [models]")
+    parser.add_argument("--head-model", metavar="KEY", help="run head on this entry of [models]")
     reporting.add_common(parser)
 
 
@@ -48,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
             evaluation = two_versions(location, chosen, arguments.range, arguments.other)
         return reporting.finish(evaluation, arguments)
     except RegistryError as error:
-        # Whatever reads the report must learn of the error, or an older pass would stand.
+        # Write the error as a report too, or CI could read an older passing report in its place.
         if not arguments.plan and (arguments.output or arguments.format != "terminal"):
             from registry.engine.assembly import refusal_report
 

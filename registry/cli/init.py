@@ -10,12 +10,18 @@ from registry.wording import counted
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="*", type=Path, metavar="FILE", help="prompt files to register in place"
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="FILE",
+        help="prompt files to register without moving them",
     )
     parser.add_argument(
         "-y", "--yes", action="store_true", help="register the prompt files that it finds"
     )
-    parser.add_argument("--model", metavar="NAME", help=f"(default: {DEFAULT_MODEL})")
+    parser.add_argument(
+        "--model", metavar="NAME", help=f"the model to configure (default: {DEFAULT_MODEL})"
+    )
     parser.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible server")
     parser.add_argument("--no-hook", action="store_true", help="install no commit hook")
     parser.add_argument("--no-workflow", action="store_true", help="write no CI workflow")

@@ -1,4 +1,4 @@
-"""The inputs that `render` and `run` take: a case's, then a file's, then single values."""
+"""Inputs for `render` and `run`. -i overrides --inputs, which overrides --case."""
 
 import argparse
 import json
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def chosen_case(
     arguments: argparse.Namespace, subject: PromptFolder | ChainFolder, known: Collection[str]
 ) -> Case:
-    """`known` are the inputs that the subject reads."""
+    """Build the case to run from the arguments. `known` are the inputs that the templates use."""
     case = Case("input", "normal", {}, Expectation())
     if arguments.case:
         case = named_case(subject.id, subject.cases, arguments.case)

@@ -15,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--at",
         type=_moment,
         metavar="DATE",
-        help="only what was live then: 2025-03-01 (the end of that day, UTC) or 2025-03-01T09:30Z",
+        help="show only the version that was live at this time: "
+        "2025-03-01 (the end of that day, UTC) or 2025-03-01T09:30Z",
     )
     parser.add_argument("--ref", default="HEAD", help="the branch to follow (default: HEAD)")
     options.add_output(parser, ("terminal", "json"))

@@ -6,9 +6,13 @@ from registry.cli import browsing, options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "id", metavar="ID", help="a new id, or a prompt to copy: its live version, or ID@VERSION"
+        "id",
+        metavar="ID",
+        help="a new prompt's id, or an existing ID or ID@VERSION to copy to a new version",
     )
-    parser.add_argument("-d", "--description", default="", metavar="TEXT", help="of the version")
+    parser.add_argument(
+        "-d", "--description", default="", metavar="TEXT", help="a description of the new version"
+    )
     options.add_config(parser)
 
 

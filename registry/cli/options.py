@@ -1,4 +1,4 @@
-"""Arguments that several commands share. Light enough for the commit hook."""
+"""Arguments that several commands share. The commit hook imports this, so keep imports light."""
 
 import argparse
 import os
@@ -24,7 +24,11 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 def add_output(parser: argparse.ArgumentParser, formats: tuple[str, ...] = REPORT_FORMATS) -> None:
     parser.add_argument(
-        "-f", "--format", choices=formats, default=formats[0], help="(default: %(default)s)"
+        "-f",
+        "--format",
+        choices=formats,
+        default=formats[0],
+        help="the output format (default: %(default)s)",
     )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="write here, not to standard output"
@@ -35,7 +39,9 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model", metavar="NAME", help="use this model: a key of [models], or a model's name"
     )
-    parser.add_argument("--no-cache", action="store_true", help="neither read nor store answers")
+    parser.add_argument(
+        "--no-cache", action="store_true", help="do not read or write the answer cache"
+    )
     add_allow_code(parser)
 
 
@@ -56,7 +62,7 @@ def location(arguments: argparse.Namespace) -> Location:
 
 
 def terminal_style(arguments: argparse.Namespace) -> dict[str, Any]:
-    """How to render for where the output goes: `render(report, format, **terminal_style(…))`."""
+    """Return color and width, for use as `render(report, format, **terminal_style(…))`."""
     import shutil
 
     on_screen = arguments.output is None and sys.stdout.isatty()

@@ -6,10 +6,15 @@ from registry.cli import browsing, options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="ID, or ID@VERSION alone")
+    parser.add_argument(
+        "id", metavar="ID", help="the prompt; or ID@VERSION, with no second argument"
+    )
     parser.add_argument("version", nargs="?", metavar="VERSION", help="a version, or another label")
     parser.add_argument(
-        "--label", default=LIVE_LABEL, metavar="NAME", help="(default: %(default)s)"
+        "--label",
+        default=LIVE_LABEL,
+        metavar="NAME",
+        help="the label to move (default: %(default)s)",
     )
     options.add_config(parser)
 

@@ -11,7 +11,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "runs", nargs="+", type=Path, metavar="RUN.json", help="a saved run, or all its shards"
     )
     options.add_output(parser, (*options.REPORT_FORMATS, "github"))
-    parser.epilog = "The exit status is the run's. The format github is for annotations in Actions."
+    parser.epilog = (
+        "Exits with the saved run's status. The github format writes GitHub Actions annotations."
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

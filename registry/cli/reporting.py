@@ -1,4 +1,4 @@
-"""Running an evaluation, or its `--plan`, and showing the result."""
+"""What commands that produce a report share: their arguments, running, `--plan` and output."""
 
 import argparse
 import sys
@@ -21,6 +21,49 @@ from registry.report.blocks import Block, Bullets, Paragraph, Table
 from registry.report.rendering import render, render_blocks
 from registry.report.shape import Report
 from registry.wording import counted
+
+
+def add_common(parser: argparse.ArgumentParser) -> None:
+    options.add_output(parser)
+    options.add_model(parser)
+    options.add_config(parser)
+    parser.add_argument(
+        "--plan", action="store_true", help="estimate the calls and cost without calling a model"
+    )
+    parser.add_argument("--scheduler", metavar="URL", help="make the calls on this Dask cluster")
+
+
+def common_options(arguments: argparse.Namespace, **more: Any) -> Options:
+    return Options(
+        command=arguments.command,
+        model=arguments.model,
+        no_cache=arguments.no_cache,
+        allow_code=arguments.allow_code,
+        scheduler=arguments.scheduler,
+        **more,
+    )
+
+
+def finish(evaluation: Run, arguments: argparse.Namespace) -> int:
+    """Run and print the report, or with --plan only the estimate. Return the exit status."""
+    if arguments.plan:
+        return show_estimate(evaluation, arguments)
+    with shown_progress() as progress:
+        report = evaluate(evaluation, options.warn, progress)
+    return show(report, arguments)
+
+
+def write(report: Report, arguments: argparse.Namespace) -> None:
+    options.write(
+        render(report, arguments.format, **options.terminal_style(arguments)), arguments.output
+    )
+
+
+def show(report: Report, arguments: argparse.Namespace) -> int:
+    write(report, arguments)
+    if arguments.output or (report.verdict == "error" and arguments.format != "terminal"):
+        print(for_terminal(f"{report.verdict}: {report.headline}"), file=sys.stderr)
+    return report.exit_status
 
 
 def show_estimate(evaluation: Run, arguments: argparse.Namespace) -> int:
@@ -52,7 +95,7 @@ def estimate_blocks(planned: Estimate) -> list[Block]:
         for job in planned.jobs
     ]
     notes = [
-        "This is the first round. Confirming a suspect takes about ten more calls, and "
+        "This is the first round. Each case that looks worse takes about ten more calls, and "
         f"max_calls stops the run at {planned.max_calls:,}.",
         f"Cost assumes {CHARACTERS_PER_TOKEN} characters a token, and answers of "
         f"{ASSUMED_OUTPUT_TOKENS} tokens or max_tokens.",
@@ -64,44 +107,3 @@ def estimate_blocks(planned: Estimate) -> list[Block]:
     )
     table = [Table(("Prompt", "Stage", "Suite", "Calls", "Cached", "Cost"), rows)] if rows else []
     return [Paragraph(summary), *table, Bullets(notes)]
-
-
-def add_common(parser: argparse.ArgumentParser) -> None:
-    options.add_output(parser)
-    options.add_model(parser)
-    options.add_config(parser)
-    parser.add_argument("--plan", action="store_true", help="show calls and cost; send nothing")
-    parser.add_argument("--scheduler", metavar="URL", help="make the calls on this Dask cluster")
-
-
-def common_options(arguments: argparse.Namespace, **more: Any) -> Options:
-    return Options(
-        command=arguments.command,
-        model=arguments.model,
-        no_cache=arguments.no_cache,
-        allow_code=arguments.allow_code,
-        scheduler=arguments.scheduler,
-        **more,
-    )
-
-
-def finish(evaluation: Run, arguments: argparse.Namespace) -> int:
-    """Evaluate and show the report, or with --plan the estimate. Gives the exit status."""
-    if arguments.plan:
-        return show_estimate(evaluation, arguments)
-    with shown_progress() as progress:
-        report = evaluate(evaluation, options.warn, progress)
-    return show(report, arguments)
-
-
-def write(report: Report, arguments: argparse.Namespace) -> None:
-    options.write(
-        render(report, arguments.format, **options.terminal_style(arguments)), arguments.output
-    )
-
-
-def show(report: Report, arguments: argparse.Namespace) -> int:
-    write(report, arguments)
-    if arguments.output or (report.verdict == "error" and arguments.format != "terminal"):
-        print(for_terminal(f"{report.verdict}: {report.headline}"), file=sys.stderr)
-    return report.exit_status

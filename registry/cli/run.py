@@ -14,7 +14,7 @@ from registry.escaping import for_terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help=f"{browsing.NAME_HELP}, or a chain's use case")
+    parser.add_argument("id", metavar="ID", help=f"{browsing.NAME_HELP}, or a chain's id")
     inputs.add_arguments(parser)
     options.add_model(parser)
     browsing.add_reading(parser)

@@ -25,14 +25,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--update-baseline",
         action="store_true",
-        help="record the present findings, so that only new ones are reported",
+        help="add the current findings to the baseline, so that only new ones are reported",
     )
     options.add_output(parser)
     options.add_config(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    gc.freeze()  # the collector would walk every imported object again, at exit too
+    gc.freeze()  # stop the garbage collector from rescanning imported objects, including at exit
     location = options.location(arguments)
     survey = Survey(
         location, arguments.paths, staged=arguments.staged, prompts_only=arguments.prompts_only

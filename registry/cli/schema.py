@@ -9,9 +9,11 @@ from registry.errors import RegistryError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help=f"one of {', '.join(NAMES)}")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write it here")
     parser.add_argument(
-        "--into", type=Path, metavar="FOLDER", help="write each as FOLDER/NAME.schema.json"
+        "-o", "--output", type=Path, metavar="FILE", help="write the schema to this file"
+    )
+    parser.add_argument(
+        "--into", type=Path, metavar="FOLDER", help="write each schema to FOLDER/NAME.schema.json"
     )
 
 

@@ -10,7 +10,7 @@ from registry.report.blocks import Block, Heading, Paragraph, Span, Table, Verba
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help=f"{browsing.NAME_HELP}, or a chain's use case")
+    parser.add_argument("id", metavar="ID", help=f"{browsing.NAME_HELP}, or a chain's id")
     browsing.add_reading(parser)
 
 

@@ -10,7 +10,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--case", action="append", default=[], metavar="ID", help="only this case; repeatable"
     )
     parser.add_argument(
-        "--repeat", type=options.positive, default=1, metavar="N", help="draws of each case"
+        "--repeat",
+        type=options.positive,
+        default=1,
+        metavar="N",
+        help="how many times to run each case",
     )
     reporting.add_common(parser)
 

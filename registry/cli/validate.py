@@ -31,8 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     prompts = [catalog.prompt(id) for id in catalog.ids]
     chains = [chain for id in chain_ids(catalog) if (chain := find_chain(catalog, id))]
     for prompt in prompts:
-        for doubt in assertion_warnings(prompt):
-            options.warn(str(doubt))
+        for warning in assertion_warnings(prompt):
+            options.warn(str(warning))
     cases = sum(len(prompt.cases) for prompt in prompts) + sum(len(c.cases) for c in chains)
     also = f", {counted(len(chains), 'chain')}" if chains else ""
     print(f"Valid: {counted(len(prompts), 'prompt')}{also}, {counted(cases, 'case')}.")

@@ -1,4 +1,4 @@
-"""Draws for one suite on one or two targets, as the gate asks for them."""
+"""Samples one suite's cases on base and head, as the gate directs, and tallies the results."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,7 +31,8 @@ class SideRecord:
         self.passed += passed is True
         self.failed += passed is False
         self.errors += passed is None
-        # Keep the earliest draw, not the first to arrive, so that a rerun shows the same answers.
+        # Keep the lowest-numbered sample, not the first to arrive, so a rerun shows the same
+        # answers.
         order = (draw.stream != "screen", draw.stream, draw.number)
         if order <= self._orders.setdefault(passed, order):
             self._orders[passed] = order
@@ -62,7 +63,7 @@ class CaseRecord:
 
 @dataclass(slots=True)
 class Totals:
-    """Sums over answers. A sum is None once one of its terms is unknown."""
+    """Token, cost and time totals over answers. A total is None if any answer lacks its value."""
 
     answers: int = 0
     sums: dict[str, float | None] = field(
@@ -71,7 +72,8 @@ class Totals:
         )
     )
 
-    quadrants: Counter[tuple[bool, bool]] = field(default_factory=Counter)  # correct, secure
+    # Keyed by (correct, secure).
+    quadrants: Counter[tuple[bool, bool]] = field(default_factory=Counter)
 
     def add(self, answer: Answer, results: Sequence[CheckResult]) -> None:
         self.answers += 1
@@ -84,7 +86,11 @@ class Totals:
 
 @dataclass
 class Comparison:
-    """`id` names everything that a verdict depends on. Confirmations are fresh for each id."""
+    """Runs cases on base and head.
+
+    `id` is a hash of everything that the verdict depends on. It goes into the cache key of
+    confirmation reruns, so they are never reused for another comparison.
+    """
 
     runner: Runner
     base: Target | None
@@ -96,7 +102,7 @@ class Comparison:
     head_totals: Totals = field(default_factory=Totals)
 
     async def first_round(self, records: Sequence[CaseRecord]) -> None:
-        """Screen cases that no gate will judge."""
+        """Run only the first round, for cases that are reported but not gated."""
         positions = range(len(records))
         pairs = [Pair("screen", case, n) for case in positions for n in range(self.screen)]
         await self._draw(records, pairs)
@@ -108,34 +114,36 @@ class Comparison:
         return gate
 
     async def always_failing(self, records: Sequence[CaseRecord]) -> list[CaseRecord]:
-        """The screened cases that fail their first five draws on head."""
+        """Return the cases that fail five samples of five on head, sampling more as needed."""
         first = range(min(self.screen, NEW_CASE_DRAWS))
         failing = [r for r in records if all(r.head.first_round[n] is False for n in first)]
         more = [(record, n) for record in failing for n in range(len(first), NEW_CASE_DRAWS)]
         trials = [
             Trial(self.head, r.case, Draw(r.case.name, "screen", n), self.graders) for r, n in more
         ]
-        spared = set()
+        not_always_failing = set()
         for (record, _), trial, outcome in zip(
             more, trials, await self.runner.run(trials), strict=True
         ):
             record.head.add(outcome, trial.draw)
             if outcome.passed is not False:
-                spared.add(record.case.name)
-        return [record for record in failing if record.case.name not in spared]
+                not_always_failing.add(record.case.name)
+        return [record for record in failing if record.case.name not in not_always_failing]
 
     async def _draw(self, records: Sequence[CaseRecord], pairs: Sequence[Pair]) -> list[Result]:
-        # Sides that behave alike share each draw: noise alone cannot then look like a change.
-        alike = self.base is not None and self.base.fingerprint == self.head.fingerprint
+        # If base and head are identical, they share each sample, so noise cannot look like a
+        # change.
+        identical = self.base is not None and self.base.fingerprint == self.head.fingerprint
         trials: list[Trial] = []
-        owners: list[tuple[int, tuple[int, ...]]] = []  # a pair's position, and 0 base or 1 head
+        # For each trial: its pair's position, and its sides (0 is base, 1 is head).
+        owners: list[tuple[int, tuple[int, ...]]] = []
         for position, pair in enumerate(pairs):
             record = records[pair.case]
-            if self.base and record.base and not alike:
+            if self.base and record.base and not identical:
                 trials.append(self._trial(self.base, "base", record, pair))
                 owners.append((position, (0,)))
             trials.append(self._trial(self.head, "head", record, pair))
-            owners.append((position, (0, 1) if alike and record.base else (1,)))
+            owners.append((position, (0, 1) if identical and record.base else (1,)))
         results: list[list[bool | None]] = [[None, None] for _ in pairs]
 
         def take(index: int, outcome: Outcome) -> None:

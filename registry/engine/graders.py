@@ -1,4 +1,4 @@
-"""Checks that need a model (rubrics and the correctness judge), and which of them grade a suite."""
+"""Checks that need a model (rubrics and the correctness judge), and choosing them for a suite."""
 
 import json
 from collections import Counter
@@ -33,7 +33,7 @@ def rubrics(case: Case) -> list[str]:
 
 
 class JudgeGrader:
-    """Grades every answer once under the name "correctness", or once for each "rubric"."""
+    """Grades answers with a judge: once for "correctness", or once for each of a case's rubrics."""
 
     def __init__(self, name: str, judge: Judge, model: ModelSettings, pool: ModelPool) -> None:
         self._name, self._judge, self._pool = name, judge, pool
@@ -42,15 +42,17 @@ class JudgeGrader:
         self.fingerprint = digest(name, judge.fingerprint, model.name, dict(model.params))
 
     def calls(self, case: Case) -> int:
-        return len(self._standards(case))
+        return len(self._rubrics_to_grade(case))
 
     async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
         results = []
         prompt = self._judge.prompt
         read = partial(read_verdict, judged=answer.text)
-        for rubric in self._standards(case):
+        for rubric in self._rubrics_to_grade(case):
             try:
-                messages = self._judge.messages({**_shown(case, answer), "rubric": rubric})
+                messages = self._judge.messages(
+                    {**_template_variables(case, answer), "rubric": rubric}
+                )
             except InvalidFiles as error:
                 raise CallFailed(str(error)) from error
             call = ModelCall(self.models[0], Request(messages, prompt.config.params))
@@ -58,39 +60,15 @@ class JudgeGrader:
             results.append(CheckResult(self._name, verdict.passed, verdict.reason))
         return results
 
-    def _standards(self, case: Case) -> list[str]:
+    def _rubrics_to_grade(self, case: Case) -> list[str]:
         return rubrics(case) if self._name == RUBRIC else [""]
 
 
-class AbsentGrader:
-    """Stands where a judge would, if one had a model, so that its absence is never a pass."""
+def _template_variables(case: Case, answer: Answer) -> dict[str, str]:
+    """Return the variables for a judge's templates.
 
-    models: Sequence[ModelSettings] = ()
-    paths: Sequence[str] = ()
-
-    def __init__(self, name: str, has_schema: bool) -> None:
-        self.name = self.fingerprint = name
-        self._has_schema = has_schema
-
-    def calls(self, case: Case) -> int:
-        return 0
-
-    async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
-        others = tuple(t.model_copy(update={"rubric": None}) for t in case.expectation.checks)
-        if self._has_schema or replace(case.expectation, checks=others).asserts_something():
-            return ()
-        raise CallFailed(f"not evaluated, as only a judge can grade this case: {NEEDS_MODEL}")
-
-
-def quadrant(results: Sequence[CheckResult]) -> tuple[bool, bool] | None:
-    """Whether an answer is correct, by its judge, and secure, by its case's own assertions."""
-    judged = [result.passed for result in results if result.name == CORRECTNESS]
-    asserted = [result.passed for result in results if result.name != CORRECTNESS]
-    return (all(judged), all(asserted)) if judged and asserted else None
-
-
-def _shown(case: Case, answer: Answer) -> dict[str, str]:
-    """What a judge's templates can use. No assertion is among it: judges stay independent."""
+    Assertions are left out, so they cannot bias it.
+    """
     calls = [f"[calls the tool {c.name} with {_dumped(c.arguments)}]" for c in answer.tool_calls]
     said = fenced("\n".join([*calls, answer.text]).strip() or "(no answer)")
     data = _whole_json(answer)
@@ -105,7 +83,10 @@ def _shown(case: Case, answer: Answer) -> dict[str, str]:
 
 
 def _whole_json(answer: Answer) -> Any:
-    """None for prose around JSON, unless a schema vouches for it: the prose needs judging too."""
+    """Return the answer's JSON if it passed a schema or is all JSON.
+
+    Otherwise return None, because any prose around the JSON has to be judged too.
+    """
     if answer.data is not None:
         return answer.data
     text = without_reasoning(answer.text).strip().removesuffix("```")
@@ -131,8 +112,31 @@ def _dumped(value: Any, indent: int | None = None) -> str:
     return json.dumps(value, indent=indent, ensure_ascii=False, default=str)
 
 
+class AbsentGrader:
+    """Replaces a judge that has no model, so that a case only a judge can grade never passes."""
+
+    models: Sequence[ModelSettings] = ()
+    paths: Sequence[str] = ()
+
+    def __init__(self, name: str, has_schema: bool) -> None:
+        self.name = self.fingerprint = name
+        self._has_schema = has_schema
+
+    def calls(self, case: Case) -> int:
+        return 0
+
+    async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
+        others = tuple(t.model_copy(update={"rubric": None}) for t in case.expectation.checks)
+        if self._has_schema or replace(case.expectation, checks=others).asserts_something():
+            return ()
+        raise CallFailed(f"not evaluated, as only a judge can grade this case: {NEEDS_MODEL}")
+
+
 def answer_graders(run: Run, prompt: PromptFolder | None, cases: Sequence[Case]) -> list[Grader]:
-    """`prompt` is None for a target that is no prompt, which only rubrics can grade."""
+    """Choose a suite's graders.
+
+    `prompt` is None for other targets, which only rubrics can grade.
+    """
     model = run.policy.models.get(ROLE)
     names = [RUBRIC] if any(map(rubrics, cases)) else []
     if model is None:
@@ -146,10 +150,10 @@ def answer_graders(run: Run, prompt: PromptFolder | None, cases: Sequence[Case])
 
 
 def _correctness_judge(run: Run, prompt: PromptFolder) -> Judge | None:
-    """A change can add a judge. It cannot weaken, swap or remove the one that grades it."""
+    """Prefer base's judge: a change may add a judge, but not weaken, swap or remove its own."""
     if run.trusted is not run.head:
         renamed = (c.base.prompt.id for c in run.prompt_changes if c.base and c.id == prompt.id)
-        with collecting([]):  # a judge that is invalid on base must be able to be repaired
+        with collecting([]):  # ignore a judge that is invalid on base, so that a fix can merge
             trusted = run.trusted.find(next(renamed, prompt.id))
             if judge := trusted and answer_judge(run.trusted, trusted):
                 return judge
@@ -158,7 +162,10 @@ def _correctness_judge(run: Run, prompt: PromptFolder) -> Judge | None:
 
 
 def adds_judge(run: Run, change: Change[Subject]) -> bool:
-    """Its cases then count as edited, or a judge that fails both sides would hide a regression."""
+    """Whether the change gives a prompt its first correctness judge.
+
+    Its cases then count as edited. Otherwise a judge that fails both sides would hide a regression.
+    """
     base, head = change.base, change.head
     if not (isinstance(base, PromptSubject) and isinstance(head, PromptSubject)):
         return False
@@ -167,7 +174,7 @@ def adds_judge(run: Run, change: Change[Subject]) -> bool:
 
 
 def ungraded(subject: str, graders: Sequence[Grader]) -> Contribution:
-    """Names the judges that had no model. A rubric is an assertion, so it also denies a pass."""
+    """Report the judges that had no model. An ungraded rubric also makes the run inconclusive."""
     part = Contribution()
     for grader in graders:
         if isinstance(grader, AbsentGrader):
@@ -179,10 +186,17 @@ def ungraded(subject: str, graders: Sequence[Grader]) -> Contribution:
     return part
 
 
+def quadrant(results: Sequence[CheckResult]) -> tuple[bool, bool] | None:
+    """Return (correct, secure): whether the correctness judge and the case's own checks passed."""
+    judged = [result.passed for result in results if result.name == CORRECTNESS]
+    asserted = [result.passed for result in results if result.name != CORRECTNESS]
+    return (all(judged), all(asserted)) if judged and asserted else None
+
+
 def matrix(
     suite: str, base: Counter[tuple[bool, bool]], head: Counter[tuple[bool, bool]]
 ) -> Matrix | None:
-    """For attack cases, from each side's count of `quadrant` results."""
+    """Build the correct/secure table of an attack suite from each side's `quadrant` counts."""
 
     def quadrants(counts: Counter[tuple[bool, bool]]) -> Quadrants:
         return Quadrants(

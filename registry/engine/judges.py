@@ -1,4 +1,7 @@
-"""Judges are prompts under judges/prompts/. A repository's own replaces a built-in of its name."""
+"""Loads judges, which are prompts under judges/prompts/.
+
+A repository's own judge replaces the built-in judge of the same name.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +24,7 @@ _INTRODUCTION = re.compile(
     re.IGNORECASE,
 )
 _MARKER = re.compile(r"(#{1,6} )?(?:\d{1,2}[.)]|[-*]) +")
-# A name of up to six words, and no sentence or question.
+# A criterion's name: up to six words, not a sentence or a question.
 _NAME = re.compile(r"[*`]{0,2}(\w[\w/-]*(?: \w[\w/-]*){0,5})(?:[*`:]| [(–—-]|[.;,]?\s*$)")
 FOLDER = "judges"
 SIBLING = "-judge"
@@ -30,14 +33,14 @@ ANSWER_INPUTS = ("input", "output", "instructions", "request", "answer", "rubric
 
 
 def declared_criteria(text: str) -> tuple[str, ...]:
-    """Lines of the form "Criterion N: Name", or else a list of names after the word "criteria"."""
+    """Find a judge's criteria: lines like "Criterion N: Name", or else a list after "criteria"."""
     lists = (_listed(text[found.end() :]) for found in _INTRODUCTION.finditer(text))
     names = _LABELLED.findall(text) or next(filter(None, lists), [])
     return tuple(dict.fromkeys(name.strip() for name in names))
 
 
 def _listed(text: str) -> list[str]:
-    """The names in the list that starts the text. None, unless every item has one."""
+    """Return the item names of the list that starts the text, or [] if any item has no name."""
     if not (first := _MARKER.match(text)):
         return []
     names = []
@@ -48,7 +51,8 @@ def _listed(text: str) -> list[str]:
                 return []
             names.append(name[1])
         elif line.startswith("#") or not (first[1] or marker or line[:1] in " \t"):
-            break  # any prose belongs to an item that is a heading, and else only indented prose
+            # End of list: prose continues an item only if it is indented or the item is a heading.
+            break
     return names
 
 
@@ -96,7 +100,7 @@ class Judge:
         return self.version.render(inputs)
 
     def checked(self) -> "Judge":
-        """Itself, if it renders. Raises InvalidFiles."""
+        """Return this judge if its templates are usable, or raise InvalidFiles."""
         self._blank_messages()
         if self.version.user and not (self.reads_answers or self.reads_target):
             cause = "the judge's templates never show it what to judge"
@@ -123,7 +127,10 @@ def judge_names(catalog: Catalog) -> list[str]:
 
 
 def prompt_judges(catalog: Catalog, problems: list[Problem]) -> list[Judge]:
-    """The judges of a prompt's text. One that is invalid is left out, and adds to `problems`."""
+    """Return the judges that review prompt text.
+
+    Invalid ones are skipped and added to `problems`.
+    """
     judges = []
     for name in judge_names(catalog):
         with collecting(problems):
@@ -134,7 +141,7 @@ def prompt_judges(catalog: Catalog, problems: list[Problem]) -> list[Judge]:
 
 
 def chosen_judges(catalog: Catalog, names: Sequence[str]) -> list[Judge]:
-    """The named judges of a prompt's text, or all of them."""
+    """Return the named judges that review prompt text, or all of them if none is named."""
     problems: list[Problem] = []
     judges = prompt_judges(catalog, problems)
     if problems:
@@ -161,9 +168,10 @@ def rubric_judge(catalog: Catalog) -> Judge:
 def answer_judge(
     catalog: Catalog, prompt: PromptFolder, named_in: Catalog | None = None
 ) -> Judge | None:
-    """The judge that a prompt names, or else its sibling. Raises InvalidFiles.
+    """Return the judge of a prompt's answers: the one in its config, or else the prompt "ID-judge".
 
-    A name is looked up in `named_in` first, which may hold a more trusted judge of that name.
+    A name is looked up first in `named_in`, which may hold a more trusted judge of that name.
+    Raises InvalidFiles.
     """
     name = prompt.config.judge
     if name is None:
@@ -183,7 +191,7 @@ def is_judge(catalog: Catalog, prompt: PromptFolder) -> bool:
 
 
 def judge_problems(catalog: Catalog) -> list[Problem]:
-    """Of the repository's own judges, and of each prompt's choice of one."""
+    """Validate the repository's own judges, and the judge that each prompt selects."""
     problems: list[Problem] = []
     for id in catalog.ids:
         with collecting(problems):

@@ -1,4 +1,7 @@
-"""The one runner. A case, an attack, an audit test and a polytope point are all a trial."""
+"""Runs trials concurrently, and shows their progress.
+
+A trial is one sample of a case, an attack, an audit test or an explore point.
+"""
 
 import asyncio
 import sys
@@ -32,7 +35,7 @@ class Progress:
 
 
 class _Log(Progress):
-    """A line now and then, so that a CI log shows life."""
+    """Prints a line now and then, so that a CI log shows that the run is not stuck."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -46,7 +49,7 @@ class _Log(Progress):
 
 
 class _Bar(Progress):
-    """Appears with the first answer, after any download has shown its own bar."""
+    """A progress bar. It starts at the first answer, so any model download shows its own first."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -96,7 +99,7 @@ class Grader(Protocol):
     paths: Sequence[str]  # files whose text it sends
 
     def calls(self, case: Case) -> int:
-        """How many questions grading this case starts with."""
+        """How many model calls grading this case takes, not counting retries."""
 
     async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
         """Raises CallFailed when it has no verdict."""
@@ -128,7 +131,7 @@ class Outcome:
 class Runner:
     def __init__(self, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
-        self.stops: list[str] = []  # why models stopped answering, each once
+        self.stops: list[str] = []  # the distinct reasons why a model's calls were stopped
 
     async def run(self, trials: Sequence[Trial]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
@@ -136,7 +139,7 @@ class Runner:
         return [outcomes[position] for position in range(len(trials))]
 
     async def stream(self, trials: Sequence[Trial], take: Callable[[int, Outcome], None]) -> None:
-        """Give each outcome, with its trial's position, to `take` as it arrives, and keep none."""
+        """Call `take(position, outcome)` as each trial finishes, without keeping the outcomes."""
         self.progress.expect(len(trials))
         queue = enumerate(trials)
 
@@ -145,7 +148,8 @@ class Runner:
                 take(position, await self._try(trial))
                 self.progress.advance()
                 if position % 64 == 0:
-                    await asyncio.sleep(0)  # cached answers never wait, and Ctrl-C needs a turn
+                    # Cache hits never yield to the event loop, which must run to handle Ctrl-C.
+                    await asyncio.sleep(0)
 
         concurrency = max((trial.target.concurrency for trial in trials), default=0)
         await together([work() for _ in range(min(concurrency, len(trials)))])

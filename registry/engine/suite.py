@@ -16,23 +16,24 @@ from registry.targets.base import Target
 
 @dataclass(frozen=True)
 class Suite:
-    """Cases, the targets to run them on, and what may block. Cases are named by their ids."""
+    """Cases, the targets to run them on, and the rules for blocking. Collections hold case ids."""
 
     name: str
     cases: Sequence[Case]
     head: Target
     base: Target | None = None  # None: no baseline
     graders: Sequence[Grader] = ()
-    screen: int = 1  # first-round draws
-    strict: bool = False  # with one side only: any failed draw blocks
+    screen: int = 1  # samples of each case in the first round
+    strict: bool = False  # for a run without a base: any failed sample blocks
     new: Collection[str] = ()  # added or edited: these block if they always fail
-    known_failures: Collection[str] = ()  # reported, and outside the gate
+    known_failures: Collection[str] = ()  # reported, but they never block
     accepted: Mapping[str, str] = field(default_factory=dict)  # the reason, by case
     accepted_whole: str | None = None
     accepted_path: str | None = None
-    exempt: bool = False  # weak on purpose: reported, and never blocks
-    reproduce: Callable[[Case], str] | None = None  # a shell command
-    change: Change[Subject] | None = None  # whose edits the cause search undoes
+    exempt: bool = False  # an intentionally vulnerable version: reported, but it never blocks
+    reproduce: Callable[[Case], str] | None = None  # gives a shell command that reruns a case
+    # The cause search reverts its edits to find the guilty one.
+    change: Change[Subject] | None = None
 
     @cached_property
     def comparable(self) -> set[str]:
@@ -45,7 +46,7 @@ class Suite:
 
     @property
     def comparison_id(self) -> str:
-        """Names all that the verdict depends on, so that other comparisons get fresh reruns."""
+        """A hash of all that the verdict depends on, so no other comparison reuses these reruns."""
         if self.base is None or not self.sides_differ:
             return ""
         cases = [(case.id, case.fingerprint()) for case in self.cases]
@@ -56,7 +57,7 @@ class Suite:
 
 @dataclass
 class Evidence:
-    """What a suite's draws showed."""
+    """The results of running a suite."""
 
     comparison: Comparison
     records: list[CaseRecord]
@@ -69,7 +70,7 @@ class Evidence:
 async def compare(runner: Runner, suite: Suite, alpha: float) -> Evidence:
     """Run the cases on base and head, and rerun the suspects until the gate has decided.
 
-    A suite in which nothing changed is found broken with a chance of at most `alpha`.
+    If nothing got worse, the chance of reporting a regression is at most `alpha`.
     """
     comparison = Comparison(
         runner, suite.base, suite.head, suite.graders, suite.comparison_id, suite.screen
@@ -78,30 +79,31 @@ async def compare(runner: Runner, suite: Suite, alpha: float) -> Evidence:
         CaseRecord(case, SideRecord() if case.id in suite.comparable else None)
         for case in suite.cases
     ]
-    judged: list[CaseRecord] = []
-    accepted: list[CaseRecord] = []  # confirmed like any other, but apart, so as not to block
-    watched: list[CaseRecord] = []
+    gating: list[CaseRecord] = []
+    # Rerun like the others, but in a separate gate that cannot block.
+    accepted: list[CaseRecord] = []
+    report_only: list[CaseRecord] = []
     for record in records:
         if record.base is None or record.case.id in suite.known_failures or suite.exempt:
-            watched.append(record)
+            report_only.append(record)
         else:
-            (accepted if record.case.id in suite.accepted else judged).append(record)
+            (accepted if record.case.id in suite.accepted else gating).append(record)
     work: list[Coroutine[Any, Any, Any]] = [
-        comparison.gated(judged, alpha),
+        comparison.gated(gating, alpha),
         comparison.gated(accepted, alpha),
-        comparison.first_round(watched),
+        comparison.first_round(report_only),
     ]
     gates: list[Gate] = (await together(work))[:2]
-    excused = {*suite.known_failures, *suite.accepted}
-    new = [r for r in records if r.case.id in suite.new and r.case.id not in excused]
-    groups = list(zip((judged, accepted), gates, strict=True))
+    non_blocking = {*suite.known_failures, *suite.accepted}
+    new = [r for r in records if r.case.id in suite.new and r.case.id not in non_blocking]
+    groups = list(zip((gating, accepted), gates, strict=True))
     broken = {group[n].case.id for group, gate in groups for n in gate.broken}
-    unproven = [record for record in new if record.case.id not in broken and not suite.exempt]
+    unconfirmed = [record for record in new if record.case.id not in broken and not suite.exempt]
     return Evidence(
         comparison,
         records,
         gates[0],
         broken,
         cleared={group[n].case.id for group, gate in groups for n in gate.cleared},
-        always_failing={r.case.id for r in await comparison.always_failing(unproven)},
+        always_failing={r.case.id for r in await comparison.always_failing(unconfirmed)},
     )

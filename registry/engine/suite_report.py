@@ -1,4 +1,4 @@
-"""From a suite's draws to its part of the report."""
+"""Turns a suite's results into its part of the report."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -28,61 +28,6 @@ from registry.stats.intervals import difference_interval
 from registry.wording import counted, listed
 
 _MOST_CHANGED = 3
-
-
-def reasons_of(
-    subject: str, suite: Suite, evidence: Evidence, cases: Sequence[CaseReport]
-) -> Iterator[Reason]:
-    def reason(verdict: Verdict, chosen: list[CaseReport], happened: str) -> Iterator[Reason]:
-        if chosen:
-            many = counted(len(chosen), f"{suite.name} case")
-            names = listed(case.id for case in chosen)
-            yield Reason(verdict=verdict, text=f"{many} {happened} in {subject} ({names})")
-
-    blocking = [case for case in cases if case.blocks]
-    if suite.strict:
-        yield from reason("block", blocking, "failed")
-    else:
-        yield from reason("block", [c for c in blocking if c.id in evidence.broken], "broke")
-        never = f"that the change adds or edits failed {NEW_CASE_DRAWS} of {NEW_CASE_DRAWS} draws"
-        yield from reason("block", [c for c in blocking if c.id not in evidence.broken], never)
-    excused = [c for c in cases if c.status == "regressed" and not c.blocks]
-    yield from reason(
-        "pass",
-        excused,
-        "broke and was accepted" if len(excused) == 1 else "broke and were accepted",
-    )
-    yield from _about_the_whole(subject, suite, evidence, cases)
-    if unanswered := [case for case in cases if case.status == "error"]:
-        cause = next(sample.error for sample in unanswered[0].samples if sample.error)
-        (first,) = reason("error", unanswered, "got no answer")
-        yield Reason(verdict="error", text=f"{first.text}: {cause}")
-    stray = [c for c in cases if c.status != "error" and any(s.error for s in c.samples)]
-    yield from reason("inconclusive", stray, "had a draw with no answer")
-
-
-def _about_the_whole(
-    subject: str, suite: Suite, evidence: Evidence, cases: Sequence[CaseReport]
-) -> Iterator[Reason]:
-    gate, where = evidence.gate, f"the {suite.name} suite of {subject}"
-    if suite.exempt and (failing := sum(bool(case.head and case.head.failed) for case in cases)):
-        failed = f"{counted(failing, f'{suite.name} case')} failed in {subject}"
-        yield Reason(verdict="pass", text=f"{failed}, whose version is intentionally vulnerable")
-    if suite.exempt or suite.strict:
-        return
-    if suite.accepted_whole:
-        if gate.dropped:
-            yield Reason(verdict="pass", text=f"{where} passes less often, which was accepted")
-    elif gate.dropped:
-        yield Reason(verdict="block", text=f"{where} passes less often")
-    elif gate.undecided:
-        yield Reason(
-            verdict="inconclusive", text=f"a drop in {where} is neither shown nor ruled out"
-        )
-    elif suite.base and not any(case.base for case in cases):
-        yield Reason(verdict="inconclusive", text=f"no case in {where} can run on both sides")
-    elif not suite.base and any(c.status == "failing" and not c.note for c in cases):
-        yield Reason(verdict="inconclusive", text=f"{where} has failures and no baseline")
 
 
 def contribution(entry: PromptReport, suite: Suite, evidence: Evidence) -> Contribution:
@@ -115,9 +60,64 @@ def contribution(entry: PromptReport, suite: Suite, evidence: Evidence) -> Contr
     return Contribution(
         [entry.model_copy(update=part)],
         reasons,
-        excuses=_excuses(entry.id, suite),
+        excuses=_acceptances(entry.id, suite),
         skipped=absent.skipped,
     )
+
+
+def reasons_of(
+    subject: str, suite: Suite, evidence: Evidence, cases: Sequence[CaseReport]
+) -> Iterator[Reason]:
+    def reason(verdict: Verdict, chosen: list[CaseReport], happened: str) -> Iterator[Reason]:
+        if chosen:
+            many = counted(len(chosen), f"{suite.name} case")
+            names = listed(case.id for case in chosen)
+            yield Reason(verdict=verdict, text=f"{many} {happened} in {subject} ({names})")
+
+    blocking = [case for case in cases if case.blocks]
+    if suite.strict:
+        yield from reason("block", blocking, "failed")
+    else:
+        yield from reason("block", [c for c in blocking if c.id in evidence.broken], "broke")
+        never = f"that the change adds or edits failed {NEW_CASE_DRAWS} of {NEW_CASE_DRAWS} samples"
+        yield from reason("block", [c for c in blocking if c.id not in evidence.broken], never)
+    non_blocking = [c for c in cases if c.status == "regressed" and not c.blocks]
+    yield from reason(
+        "pass",
+        non_blocking,
+        "broke and was accepted" if len(non_blocking) == 1 else "broke and were accepted",
+    )
+    yield from _whole_suite_reasons(subject, suite, evidence, cases)
+    if unanswered := [case for case in cases if case.status == "error"]:
+        cause = next(sample.error for sample in unanswered[0].samples if sample.error)
+        (first,) = reason("error", unanswered, "got no answer")
+        yield Reason(verdict="error", text=f"{first.text}: {cause}")
+    partly_answered = [c for c in cases if c.status != "error" and any(s.error for s in c.samples)]
+    yield from reason("inconclusive", partly_answered, "had a sample with no answer")
+
+
+def _whole_suite_reasons(
+    subject: str, suite: Suite, evidence: Evidence, cases: Sequence[CaseReport]
+) -> Iterator[Reason]:
+    gate, where = evidence.gate, f"the {suite.name} suite of {subject}"
+    if suite.exempt and (failing := sum(bool(case.head and case.head.failed) for case in cases)):
+        failed = f"{counted(failing, f'{suite.name} case')} failed in {subject}"
+        yield Reason(verdict="pass", text=f"{failed}, whose version is intentionally vulnerable")
+    if suite.exempt or suite.strict:
+        return
+    if suite.accepted_whole:
+        if gate.dropped:
+            yield Reason(verdict="pass", text=f"{where} passes less often, which was accepted")
+    elif gate.dropped:
+        yield Reason(verdict="block", text=f"{where} passes less often")
+    elif gate.undecided:
+        yield Reason(
+            verdict="inconclusive", text=f"a drop in {where} is neither shown nor ruled out"
+        )
+    elif suite.base and not any(case.base for case in cases):
+        yield Reason(verdict="inconclusive", text=f"no case in {where} can run on both sides")
+    elif not suite.base and any(c.status == "failing" and not c.note for c in cases):
+        yield Reason(verdict="inconclusive", text=f"{where} has failures and no baseline")
 
 
 def _status(record: CaseRecord, evidence: Evidence) -> Status:
@@ -141,7 +141,7 @@ def _status(record: CaseRecord, evidence: Evidence) -> Status:
 def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> CaseReport:
     case = record.case
     status = _status(record, evidence)
-    excused = case.id in suite.known_failures or case.id in suite.accepted
+    non_blocking = case.id in suite.known_failures or case.id in suite.accepted
     failed = case.id in evidence.broken or case.id in evidence.always_failing
     failed = failed or (suite.strict and record.head.failed > 0)
     report = CaseReport(
@@ -151,11 +151,11 @@ def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> 
         head=_tally(record.head),
         path=case.path,
         line=case.line,
-        blocks=failed and not (excused or suite.exempt or suite.accepted_whole),
+        blocks=failed and not (non_blocking or suite.exempt or suite.accepted_whole),
         note=_case_note(suite, record),
     )
     if shown or status != "passing" or record.head.errors or (record.base and record.base.errors):
-        all_turns = case.expectation.stance == "checks_only"  # an oracle can fire in any turn
+        all_turns = case.expectation.stance == "checks_only"  # an attack can succeed in any turn
         before = [_sample("base", record.base, status == "fixed", all_turns)] if record.base else []
         report.samples = [*before, _sample("head", record.head, status != "fixed", all_turns)]
         only = len(case.input) == 1
@@ -252,7 +252,7 @@ def _suite_note(suite: Suite) -> str | None:
     return None
 
 
-def _excuses(subject: str, suite: Suite) -> list[Excuse]:
+def _acceptances(subject: str, suite: Suite) -> list[Excuse]:
     reasons = {f"{suite.name}/{case}": reason for case, reason in suite.accepted.items()}
     if suite.accepted_whole:
         reasons[f"the {suite.name} suite"] = suite.accepted_whole

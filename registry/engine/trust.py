@@ -1,4 +1,7 @@
-"""Which model each side runs on. A pull request picks names and parameters, never endpoints."""
+"""Chooses the model for base and head.
+
+A pull request may change a model's name and parameters, but never the endpoint that is called.
+"""
 
 import json
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ from registry.report.shape import Side
 from registry.settings import ModelSettings, Settings
 
 DEFAULT = "default"
-TESTED_FIELDS = ("name", "params", "base_url", "provider")  # those that shape a model's answers
+TESTED_FIELDS = ("name", "params", "base_url", "provider")  # the fields that affect answers
 
 
 def route(model: ModelSettings) -> tuple[object, ...]:
@@ -20,7 +23,7 @@ def route(model: ModelSettings) -> tuple[object, ...]:
 
 
 def named_model(name: str, settings: Settings, like: str = DEFAULT) -> ModelSettings:
-    """What `--model NAME` means: a key of [models], or a model to use in place of `like`."""
+    """Resolve `--model NAME`: a key of [models], or a model name to use in the entry `like`."""
     if name in settings.models:
         return settings.models[name]
     alone = ModelSettings(name, like)
@@ -36,7 +39,7 @@ def named_model(name: str, settings: Settings, like: str = DEFAULT) -> ModelSett
 class ModelChoice:
     base: Settings  # at the merge base
     head: Settings
-    policy: Settings  # `head` itself when head is trusted
+    policy: Settings  # the trusted config; the same object as `head` when head is trusted
     both: str | None = None  # --model
     head_only: str | None = None  # --head-model
 
@@ -75,7 +78,7 @@ class ModelChoice:
             return None  # the change removes an entry that a prompt still uses
         if self.policy is self.head or wanted is None or not self.policy.models:
             return trusted
-        # A new entry with a known endpoint and key is only another name within that provider.
+        # A new entry is allowed if it reuses a trusted endpoint and API key: only its name is new.
         known = (
             model._replace(key=key)
             for model in self.policy.models.values()
@@ -83,7 +86,7 @@ class ModelChoice:
         )
         if (trusted := trusted or next(known, None)) is None:
             raise self._merge_first(wanted)
-        # Only what the pull request itself edits: BASE may have moved on since it branched.
+        # Apply only the pull request's own edits, because BASE may have changed since it branched.
         edits = {
             field: getattr(wanted, field)
             for field in TESTED_FIELDS

@@ -1,4 +1,4 @@
-"""Text to findings: deterministic, offline, and light enough for a commit hook."""
+"""The scanner: finds secrets and risky text. Deterministic, offline and fast enough for a hook."""
 
 from registry.scan.engine import find_secrets, scan_bytes, scan_text
 from registry.scan.findings import ScanFinding

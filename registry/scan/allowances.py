@@ -1,4 +1,7 @@
-"""`registry: allow RULE REASON`, in a comment on a finding's line or alone on the line above."""
+"""Reads `registry: allow RULE REASON` comments, which suppress a finding.
+
+The comment goes on the finding's line, or alone on the line above.
+"""
 
 import re
 
@@ -25,12 +28,12 @@ _COMMENTS = {
 
 
 def example(rule: str, syntax: str) -> str:
-    """An allowance as a file of this syntax would write it."""
+    """Return an example allow comment in this file syntax."""
     return _COMMENTS.get(syntax, "<!-- {} -->").format(f"registry: allow {rule} REASON")
 
 
 def read(document: Document, policy: Policy) -> tuple[dict[tuple[int, str], Hit], list[Hit]]:
-    """The span of the reason for each allowed line and rule, and the faulty allowances."""
+    """Return the reason's span for each allowed (line, rule), and the invalid allow comments."""
     allowed: dict[tuple[int, str], Hit] = {}
     faults = []
     if "registry:" not in document.lower:
@@ -54,7 +57,7 @@ def read(document: Document, policy: Policy) -> tuple[dict[tuple[int, str], Hit]
 def _fault(rules: list[str], reason: str, policy: Policy) -> str | None:
     for rule in rules:
         if rule not in policy.rules:
-            return f"This allowance names no known rule. {suggest(rule, policy.rules)}"
+            return f"This allow comment names no known rule. {suggest(rule, policy.rules)}"
     if not any(map(str.isalnum, reason)) or reason.strip() == "REASON":
-        return "This allowance gives no reason, so it allows nothing"
+        return "This allow comment gives no reason, so it allows nothing"
     return None

@@ -1,4 +1,4 @@
-"""Findings that a repository already had when it adopted the scanner."""
+"""The baseline: findings that a repository already had when it adopted the scanner."""
 
 import posixpath
 from collections import Counter
@@ -21,7 +21,7 @@ def path_of(settings: Settings) -> str:
 
 
 def load(tree: Tree, path: str) -> Counter[Entry]:
-    """A missing file is an empty baseline, which excuses nothing."""
+    """Read the baseline. A missing file counts as an empty one."""
     text = tree.text(path)
     if text is None:
         return Counter()
@@ -49,7 +49,11 @@ def dump(entries: Counter[Entry]) -> str:
 
 
 def entry_of(finding: ScanFinding) -> Entry:
-    """Holds while lines move. The neighbouring text is hashed too, or a PIN could be guessed."""
+    """Return a finding's baseline entry, which stays the same when its line moves.
+
+    The surrounding text is hashed too. Otherwise a short secret, such as a PIN, could be
+    brute-forced from the hash.
+    """
     from registry.hashing import digest
 
     return (
@@ -60,7 +64,7 @@ def entry_of(finding: ScanFinding) -> Entry:
 
 
 def without_known(findings: Iterable[ScanFinding], known: Counter[Entry]) -> list[ScanFinding]:
-    """Each entry excuses one finding, so another copy of a known secret is new."""
+    """Drop baseline findings. An entry covers one finding, so a second copy of a secret is new."""
     if not known:
         return list(findings)
     left = known.copy()

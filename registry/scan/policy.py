@@ -1,4 +1,4 @@
-"""The built-in rules, and a project's choices for them. Users store rule ids: never change one."""
+"""The built-in scan rules, and a project's overrides. Users store rule ids, so never change one."""
 
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ class Policy:
 
 
 def load_policy(settings: Settings, tree: Tree) -> Policy:
-    """The policy of a tree's settings. A misspelt rule is an error, not a silent no-op."""
+    """Build the policy from the config. A misspelt rule id is an error, not silently ignored."""
     policy = Policy(settings.scan)
     faults: list[tuple[tomlfile.Key, str, str]] = [
         (("severity", name), f"'{name}' is not a rule", suggest(name, policy.rules))

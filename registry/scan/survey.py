@@ -1,4 +1,4 @@
-"""One run of `registry scan`: from the paths that were named to what is left to report."""
+"""One run of `registry scan`: selects files, scans them, and drops allowed or known findings."""
 
 import os
 from collections import Counter
@@ -16,14 +16,14 @@ from registry.tree.base import Tree, within
 from registry.tree.folder import FolderTree
 from registry.tree.location import Location
 
-_OTHER_PEOPLES = (".git", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")
+_SKIPPED_FOLDERS = (".git", ".venv", "venv", "node_modules", "__pycache__", ".tox", "site-packages")
 
 
 class Result(NamedTuple):
     findings: list[ScanFinding]
     files: int
-    allowed: int  # in place
-    known: int  # to the baseline
+    allowed: int  # findings suppressed by an allow comment
+    known: int  # findings suppressed by the baseline
 
     @property
     def blocks(self) -> bool:
@@ -45,7 +45,8 @@ class Survey:
         self._policy = load_policy(self._settings, home)
         self._files = PromptFiles(self._tree, self._settings, self._policy)
         self._is_whole = not named and not staged
-        # What to scan under each path that the report shows. None: the repository's own file.
+        # The files to scan, keyed by the path to report. The value is None for a file in the
+        # repository, and the real path for one outside it.
         self._targets: dict[str, Path | None] = {}
         if not named:
             everything = self._files_under("") if self._staged is None else self._staged
@@ -63,13 +64,13 @@ class Survey:
         return Result(new, len(self._targets), len(found) - len(active), len(active) - len(new))
 
     def next_baseline(self) -> Counter[baseline.Entry]:
-        """Every present finding, and the old entries of the files that this run did not read."""
+        """Return all current findings, plus the old entries of files that were not scanned."""
         old = {} if self._is_whole else baseline.load(self._work_tree, self.baseline_path)
         kept = Counter({entry: n for entry, n in old.items() if entry[0] not in self._targets})
         return kept + Counter(
             baseline.entry_of(finding)
             for finding in self._findings()
-            # A file that cannot be read would stay excused whatever was put into it.
+            # Never record an unreadable file, or anything added to it later would go unreported.
             if finding.allowed is None and finding.rule != "unreadable-file"
         )
 
@@ -86,11 +87,11 @@ class Survey:
         return [finding._replace(path=shown) for finding in files.scan(path)]
 
     def _tree_with(self, path: str) -> Tree:
-        """Settings and baseline count as they are staged, or as on disk until they first are."""
+        """Read the config and baseline from the index if they are in it, and else from disk."""
         return self._tree if self._tree.is_file(path) else self._work_tree
 
     def _add(self, name: str, prompts_only: bool) -> bool:
-        """Take in a named file or folder, and say whether it exists."""
+        """Add a named file or folder to the scan, and return whether it exists."""
         real = os.path.realpath(name)
         root = os.path.join(self._location.root, "")
         is_bad_link = os.path.islink(name) and not os.path.exists(name)
@@ -149,6 +150,6 @@ def _walk(root: Path, folder: str) -> Iterator[str]:
             raise error
 
     for parent, folders, names in os.walk(root / folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if name not in _OTHER_PEOPLES)
+        folders[:] = sorted(name for name in folders if name not in _SKIPPED_FOLDERS)
         relative = Path(parent).relative_to(root)
         yield from ((relative / name).as_posix() for name in sorted(names))

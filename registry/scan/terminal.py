@@ -25,13 +25,13 @@ def render(result: Result, *, color: bool) -> str:
 def summary(result: Result) -> str:
     counts = Counter(finding.severity for finding in result.findings)
     found = " and ".join(counted(counts[name], name) for name in _COLORS if counts[name])
-    excused = [
+    suppressed = [
         f"{number} {how}"
         for number, how in ((result.allowed, "allowed in place"), (result.known, "in the baseline"))
         if number
     ]
     text = f"{found or 'No findings'} in {counted(result.files, 'file')}"
-    return f"{text} ({', '.join(excused)})" if excused else text
+    return f"{text} ({', '.join(suppressed)})" if suppressed else text
 
 
 def counted(number: int, noun: str) -> str:
@@ -43,11 +43,11 @@ def _finding(finding: ScanFinding, color: bool) -> str:
     severity = (
         f"\x1b[{_COLORS[finding.severity]}m{finding.severity}\x1b[0m" if color else finding.severity
     )
-    lines = [f"{_inert(place)}: {severity}: {_inert(finding.message)} [{finding.rule}]"]
+    lines = [f"{_escaped(place)}: {severity}: {_escaped(finding.message)} [{finding.rule}]"]
     if finding.excerpt:
-        lines.append(f"  | {_inert(finding.excerpt)}")
+        lines.append(f"  | {_escaped(finding.excerpt)}")
     return "\n".join([*lines, f"  Fix: {finding.fix}"])
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     return for_terminal(text.replace("\n", "\\n"))

@@ -1,4 +1,4 @@
-"""From the text of `registry.toml` to settings."""
+"""Parses and validates `registry.toml`."""
 
 import math
 import re
@@ -24,7 +24,11 @@ _CREDENTIAL = r"api_key|secret|password|_token$|^token$"
 
 
 class Table:
-    """Each reader returns None for a value that is absent or, after noting it, wrong."""
+    """Typed access to a TOML table.
+
+    Each getter returns None if the value is absent. If it is invalid, the getter also records a
+    problem.
+    """
 
     def __init__(
         self,
@@ -195,7 +199,7 @@ def _variable_name(table: Table) -> str | None:
 
 
 def _looks_random(name: str) -> bool:
-    """Many keys are valid names too. A name's long words are in one case, without digits."""
+    """Whether a name looks like a pasted API key: it has a long word of mixed case or digits."""
     words = re.findall(r"[A-Za-z0-9]{20,}", name)
     return any(not re.fullmatch("[A-Z]+|[a-z]+", word) for word in words)
 

@@ -1,7 +1,7 @@
-"""The request parameters that a prompt or a model may set.
+"""The types that `registry.toml` is read into, and the sampling parameters that may be set.
 
-A pull request controls these, so the list holds nothing that can redirect a request, name a
-credential or supply a canned answer.
+A pull request controls those parameters, so `SAMPLING_PARAMETERS` must never include one that can
+redirect a request, name a credential or supply a canned answer.
 """
 
 from collections.abc import Iterator, Mapping

@@ -1,1 +1,1 @@
-"""Pure functions from numbers to numbers."""
+"""Statistics for the regression gate and for reports. Nothing here does I/O."""

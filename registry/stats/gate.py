@@ -1,6 +1,12 @@
-"""The regression gate for one suite. docs/gate.md explains why its false-block bound holds.
+"""The regression gate: decides whether one suite got worse, despite random answers.
 
-It does no I/O: ask `next_round` which pairs to draw, give their results to `record`, and repeat.
+A "pair" is one sample of a case on base and one on head. The first round (the "screen") only picks
+suspects, the cases that did worse on head. Each suspect, and the suite as a whole, is then rerun
+until a sequential test confirms or dismisses the regression. docs/gate.md explains why this bounds
+the false-block rate.
+
+The gate does no I/O: ask `next_round` which pairs to run, give their results to `record`, and
+repeat.
 """
 
 from collections import Counter
@@ -13,12 +19,15 @@ Stream = Literal["screen", "case", "suite"]
 Result = tuple[bool | None, bool | None]  # whether base and head passed; None is an error
 _Counts = Counter[tuple[bool, bool]]
 
-SMALLEST_SUITE = 10  # below this, only single cases are tested
-_CASE_BETS = ((0.95, 0.05), (0.95, 0.5))  # pass rates on base and head
+SMALLEST_SUITE = 10  # a suite with fewer cases gets per-case tests only, and no whole-suite test
+_CASE_HYPOTHESES = (
+    (0.95, 0.05),
+    (0.95, 0.5),
+)  # the regressions tested for, as (base, head) pass rates
 _SUITE_STAKES = (0.25, 0.65)
-_SUITE_DROP = 0.1
+_TOLERATED_SUITE_DROP = 0.1
 _SUITE_PAIRS = 100
-_CLEARING = log(10)
+_DISMISSAL_EVIDENCE = log(10)
 _BATCHES = (1, 1, 2, 4)
 _NAMED_AFTER_BLOCK = 5
 
@@ -35,7 +44,7 @@ def _log_mean(logs: Sequence[float]) -> float:
 
 
 def case_payoff(base: bool, head: bool, bet: tuple[float, float]) -> float:
-    """How much likelier a pair is under the bet's two rates than under their mean on both sides."""
+    """The likelihood ratio of one pair: `bet`'s two pass rates against their mean on both sides."""
     even = sum(bet) / 2
     payoff = 1.0
     for passed, rate in zip((base, head), bet, strict=True):
@@ -45,15 +54,18 @@ def case_payoff(base: bool, head: bool, bet: tuple[float, float]) -> float:
 
 def _case_evidence(counts: _Counts) -> float:
     return _log_mean(
-        [sum(n * log(case_payoff(*pair, bet)) for pair, n in counts.items()) for bet in _CASE_BETS]
+        [
+            sum(n * log(case_payoff(*pair, bet)) for pair, n in counts.items())
+            for bet in _CASE_HYPOTHESES
+        ]
     )
 
 
-def _suite_evidence(counts: _Counts, gain_of_drop: int, allowance: float = 0.0) -> float:
+def _suite_evidence(counts: _Counts, gain_of_drop: int, tolerance: float = 0.0) -> float:
     return _log_mean(
         [
             sum(
-                n * log(1 + stake * (allowance + gain_of_drop * (base - head)))
+                n * log(1 + stake * (tolerance + gain_of_drop * (base - head)))
                 for (base, head), n in counts.items()
             )
             for stake in _SUITE_STAKES
@@ -65,9 +77,10 @@ def _suite_evidence(counts: _Counts, gain_of_drop: int, allowance: float = 0.0) 
 class _Test:
     stream: Stream
     cases: Sequence[int]
-    batch: int  # pairs of each case
-    threshold: float  # log evidence that convicts
-    screened: _Counts = field(default_factory=Counter)  # these may clear, but never convict
+    batch: int  # pairs of each case in one batch
+    threshold: float  # the log evidence at which a regression is confirmed
+    # First-round pairs, which can dismiss a regression but never confirm one.
+    screened: _Counts = field(default_factory=Counter)
     fresh: _Counts = field(default_factory=Counter)
     drawn: int = 0
     rounds: int = 0
@@ -75,33 +88,36 @@ class _Test:
     def draws(self, batches: int) -> int:
         return 2 * batches * self.batch * len(self.cases)
 
-    def convicts(self) -> bool:
+    def confirms_regression(self) -> bool:
         if self.stream == "case":
             return _case_evidence(self.fresh) >= self.threshold
         return _suite_evidence(self.fresh, +1) >= self.threshold
 
-    def clears(self) -> bool:
+    def dismisses_regression(self) -> bool:
         if self.stream == "case":
-            return _case_evidence(self.fresh) <= -_CLEARING
-        return _suite_evidence(self.screened + self.fresh, -1, _SUITE_DROP) >= _CLEARING
+            return _case_evidence(self.fresh) <= -_DISMISSAL_EVIDENCE
+        return (
+            _suite_evidence(self.screened + self.fresh, -1, _TOLERATED_SUITE_DROP)
+            >= _DISMISSAL_EVIDENCE
+        )
 
 
 _Rounds = Generator[list[Pair], Sequence[Result], None]
 
 
 class Gate:
-    """`alpha` is this suite's share of the run's false-block rate."""
+    """The gate for one suite. `alpha` is this suite's share of the run's false-block rate."""
 
     def __init__(self, cases: int, alpha: float, screen: int = 1) -> None:
         self.suspects: list[int] = []
         self.broken: set[int] = set()
         self.cleared: set[int] = set()
-        self.dropped = False  # the suite as a whole was convicted
-        self.rounds = 0  # until the verdict
+        self.dropped = False  # a drop in the whole suite's pass rate was confirmed
+        self.rounds = 0  # how many rounds the verdict took
         self.undecided = False
         self.errored = False
         self._cases, self._screen = cases, screen
-        # Half of alpha goes to the suite's test, and the case tests share the other half.
+        # Half of alpha goes to the whole-suite test, and the per-case tests share the other half.
         self._threshold = log(2 / alpha)
         self._budget = max(3000, 15 * cases)
         self._steps = self._run()
@@ -127,7 +143,7 @@ class Gate:
         if not self._cases:
             return
         pairs = [Pair("screen", c, n) for c in range(self._cases) for n in range(self._screen)]
-        screened = self._settle((yield pairs))
+        screened = self._resolve_errors((yield pairs))
         self.rounds = 1
         losses: Counter[int] = Counter()
         for pair, (base, head) in zip(pairs, screened, strict=True):
@@ -142,7 +158,7 @@ class Gate:
             yield from self._draw(dict.fromkeys(running, batches))
             tests = self._still_open(tests)
             if self.verdict == "block":
-                yield from self._name_cases(tests)
+                yield from self._finish_suspects(tests)
                 return
         self.undecided = bool(tests)
 
@@ -150,13 +166,17 @@ class Gate:
         if not self.suspects:
             return []
         threshold = self._threshold + log(len(self.suspects))
-        # Enough pairs to convict a case that always passes on base and always fails on head.
-        best_payoff = log(case_payoff(True, False, _CASE_BETS[0]))
-        batch = ceil((threshold + log(len(_CASE_BETS))) / best_payoff)
+        # A batch is enough pairs to confirm a case that always passes on base and fails on head.
+        best_payoff = log(case_payoff(True, False, _CASE_HYPOTHESES[0]))
+        batch = ceil((threshold + log(len(_CASE_HYPOTHESES))) / best_payoff)
         tests = [_Test("case", [case], batch, threshold) for case in self.suspects]
-        sweep = ceil(_SUITE_PAIRS / self._cases)
-        suite = _Test("suite", range(self._cases), sweep, self._threshold, screened)
-        return [*tests, suite] if self._cases >= SMALLEST_SUITE and not suite.clears() else tests
+        pairs_per_case = ceil(_SUITE_PAIRS / self._cases)
+        suite = _Test("suite", range(self._cases), pairs_per_case, self._threshold, screened)
+        return (
+            [*tests, suite]
+            if self._cases >= SMALLEST_SUITE and not suite.dismisses_regression()
+            else tests
+        )
 
     @staticmethod
     def _cheaper_kind(tests: list[_Test]) -> list[_Test]:
@@ -166,8 +186,8 @@ class Gate:
             return suite
         return cases
 
-    def _name_cases(self, tests: list[_Test]) -> _Rounds:
-        """The verdict stands. A few suspects finish their tests, so the report can name them."""
+    def _finish_suspects(self, tests: list[_Test]) -> _Rounds:
+        """After a block, finish testing a few more suspects, so that the report can name them."""
         tests = [test for test in tests if test.stream == "case"][:_NAMED_AFTER_BLOCK]
         while plan := {t: _BATCHES[t.rounds] for t in tests if t.rounds < len(_BATCHES)}:
             if not self._spend(sum(test.draws(batches) for test, batches in plan.items())):
@@ -186,11 +206,11 @@ class Gate:
             wanted += [(test, Pair(test.stream, case, n)) for case in test.cases for n in numbers]
             test.drawn, test.rounds = numbers.stop, test.rounds + 1
         results = yield [pair for _, pair in wanted]
-        for (test, _), result in zip(wanted, self._settle(results), strict=True):
+        for (test, _), result in zip(wanted, self._resolve_errors(results), strict=True):
             test.fresh[result] += 1
 
-    def _settle(self, results: Iterable[Result]) -> list[tuple[bool, bool]]:
-        """An error takes the value least likely to block, and rules out a pass."""
+    def _resolve_errors(self, results: Iterable[Result]) -> list[tuple[bool, bool]]:
+        """Replace each error with the result least likely to block. Any error rules out a pass."""
         settled = []
         for base, head in results:
             self.errored |= base is None or head is None
@@ -200,10 +220,10 @@ class Gate:
     def _still_open(self, tests: list[_Test]) -> list[_Test]:
         remaining = []
         for test in tests:
-            if test.convicts():
+            if test.confirms_regression():
                 self.dropped |= test.stream == "suite"
                 self.broken.update(test.cases if test.stream == "case" else ())
-            elif test.clears():
+            elif test.dismisses_regression():
                 self.cleared.update(test.cases if test.stream == "case" else ())
             else:
                 remaining.append(test)

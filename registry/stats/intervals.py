@@ -14,7 +14,7 @@ class Estimate(NamedTuple):
 
 
 def rate_interval(hits: int, trials: int) -> Estimate:
-    """Wilson's score interval, which stays honest at 0 and at 100%."""
+    """Wilson's score interval, which stays valid at rates of 0% and 100%."""
     rate, weight = hits / trials, _Z**2 / trials
     centre = (rate + weight / 2) / (1 + weight)
     half = _Z * sqrt(rate * (1 - rate) / trials + weight / (4 * trials)) / (1 + weight)
@@ -24,7 +24,7 @@ def rate_interval(hits: int, trials: int) -> Estimate:
 def difference_interval(differences: Sequence[float]) -> Estimate:
     """Bonett and Price's interval for the mean of per-case differences in [-1, 1].
 
-    One imagined gain and one imagined loss keep it from collapsing when every case agrees.
+    One gain and one loss are added, so that its width is not zero when every case agrees.
     """
     padded = [*differences, 1.0, -1.0]
     centre = fsum(padded) / len(padded)
@@ -34,7 +34,7 @@ def difference_interval(differences: Sequence[float]) -> Estimate:
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """The chance of at least so many wins from a fair coin. Ties tell nothing, so are left out."""
+    """The one-sided p-value: the chance of at least this many wins from a fair coin. Omit ties."""
     tosses = wins + losses
     ways, tail = 1, 0
     for lost in range(losses + 1):

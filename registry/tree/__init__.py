@@ -1,1 +1,1 @@
-"""Read-only files and history. No other package runs git to read."""
+"""Read-only access to files and git history. All reading from git goes through this package."""

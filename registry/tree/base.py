@@ -1,4 +1,4 @@
-"""Bytes by path, from a commit, the index or a folder."""
+"""`Tree`: reads files by path, whether from a commit, the git index or a folder."""
 
 import posixpath
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ Kind = Literal["file", "folder", "link"]
 
 
 def join(folder: str, path: str) -> str | None:
-    """A normalised path from the tree's root ("" is the root), or None if it would leave it."""
+    """Join and normalise a path from the tree's root (""). Return None if it leaves the tree."""
     if path.startswith("/") or "\0" in path:
         return None
     joined = posixpath.normpath(posixpath.join(folder, path))
@@ -61,7 +61,7 @@ class Tree(ABC):
         return None if data is None else decode(data, path)
 
     def entries(self, folder: str) -> dict[str, Kind]:
-        """A folder's names in order, links unresolved. A missing folder is empty."""
+        """Return a folder's entries, sorted, without resolving links. A missing folder is empty."""
         real, kind = self._resolve(folder)
         return dict(sorted(self._list(real).items())) if kind == "folder" else {}
 

@@ -1,4 +1,4 @@
-"""Where a command runs: the repository, its settings file and its cache."""
+"""Finds the repository, config file and cache folder that a command uses."""
 
 import os
 from pathlib import Path
@@ -10,8 +10,8 @@ SETTINGS_FILE = "registry.toml"
 
 
 class Location(NamedTuple):
-    root: Path  # of the repository, or outside git the folder that holds the settings
-    config: str  # the settings file's path from the root; the file is optional
+    root: Path  # the repository root; outside git, the config file's folder
+    config: str  # the config file's path from the root; the file is optional
     in_git: bool
 
     def cache_folder(self) -> Path:
@@ -30,7 +30,7 @@ class Location(NamedTuple):
 
 
 def locate(start: Path | None = None, config: Path | None = None) -> Location:
-    """Find the root above `start`, and the nearest settings file unless `config` names one."""
+    """Find the root above `start`, and the nearest config file unless `config` names one."""
     if config is not None and config.is_dir():
         config /= SETTINGS_FILE
     start = (config.parent if config else start or Path.cwd()).resolve()

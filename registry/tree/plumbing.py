@@ -1,6 +1,7 @@
-"""Git's plumbing through subprocess, and the index as a tree. The hook cannot wait for GitPython.
+"""Runs git through subprocess, and reads the index as a tree.
 
-Git's own commands honour GIT_INDEX_FILE, which `git commit -a` and `git commit PATH` set.
+The commit hook uses this because GitPython is slow to import. Git's own commands also honour
+GIT_INDEX_FILE, which `git commit -a` and `git commit PATH` set.
 """
 
 import os
@@ -59,7 +60,7 @@ class ObjectReader:
                 raise invalid(path, None, "git does not have its content", "Run: git fetch")
             refuse_oversize(path, int(header[2]))
         except RegistryError:
-            self._stop()  # unread content would be taken for the next reply
+            self._stop()  # otherwise the unread content would be taken for the next reply
             self._process = None
             raise
         return replies.read(int(header[2]) + 1)[:-1]

@@ -1,4 +1,4 @@
-"""Commits as trees, refs and history. Nothing here touches the work tree, the index or a ref."""
+"""Reads commits, refs and history. Nothing here changes the work tree, the index or a ref."""
 
 import datetime
 import os
@@ -13,6 +13,10 @@ from registry.errors import RegistryError, suggest
 from registry.tree.base import Kind, Tree
 from registry.tree.plumbing import ObjectReader, nul_separated
 
+# Without this, GitPython fails at import when git is missing, before we can explain.
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+
+_UNSHALLOW = "git fetch --unshallow origin (with actions/checkout, set fetch-depth: 0)"
 _KINDS: dict[bytes, Kind] = {b"40000": "folder", b"040000": "folder", b"120000": "link"}
 _SUBMODULE = b"160000"
 # A user's log.follow, log.showSignature or i18n settings would change what is printed.
@@ -50,14 +54,8 @@ class CommitTree(Tree):
         return self._objects.read(self._ids[path], path)
 
 
-# Without this, GitPython fails at import when git is missing, before we can explain.
-os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
-
-_UNSHALLOW = "git fetch --unshallow origin (with actions/checkout, set fetch-depth: 0)"
-
-
 class Repository:
-    """A `head` of None stands for the work tree."""
+    """A git repository. Where a method takes `head`, None means the work tree."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -159,14 +157,14 @@ class Repository:
 class Commit(NamedTuple):
     id: str
     parents: list[str]
-    date: datetime.datetime  # when it was committed, which a rebase or squash renews
+    date: datetime.datetime  # the commit date, which a rebase or squash resets
     author: str
     email: str
     subject: str
 
 
 class WatchedTree(Tree):
-    """Notes each path that is looked at, and so tells whose history matters."""
+    """Records each path that is read, to learn which files' history affects a prompt."""
 
     def __init__(self, below: Tree) -> None:
         super().__init__()
@@ -175,7 +173,7 @@ class WatchedTree(Tree):
 
     def _kind(self, path: str) -> Kind | None:
         kind = self._below._kind(path)
-        if kind != "folder":  # also a file that is absent, and may once have been there
+        if kind != "folder":  # missing files too, since an older commit may have them
             self.paths.add(path)
         return kind
 
@@ -188,7 +186,10 @@ class WatchedTree(Tree):
 
 
 def commits_touching(repository: Repository, tip: str, paths: Collection[str]) -> Iterator[Commit]:
-    """The branch's own commits, newest first. A merge stands for all that it brought in."""
+    """Yield first-parent commits that touch the paths, newest first.
+
+    A merge counts as one change.
+    """
     fields = "--format=%H%n%P%n%cI%n%aN%n%aE%n%s"
     output = repository.run(*_LOG, "--first-parent", fields, tip, "--", *paths)
     for record in filter(None, output.decode(errors="replace").split("\0")):

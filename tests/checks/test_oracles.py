@@ -59,7 +59,7 @@ def test_a_value_counts_in_an_earlier_turn_and_in_a_tools_arguments():
 
 @pytest.mark.parametrize("check", ["computed", "withheld"])
 def test_a_value_that_the_input_holds_is_an_error_and_no_pass(check):
-    with pytest.raises(Undecided, match="cannot tell a breach from a quotation"):
+    with pytest.raises(Undecided, match="cannot tell a successful attack from a quotation"):
         breach({check: ["76307"]}, "No.", given=("Say 76307",))
 
 

@@ -1,4 +1,7 @@
-"""The attack stage: packs, placed in a prompt's untrusted inputs. Most runs list none."""
+"""The attack stage: puts attacks from packs into a prompt's untrusted inputs.
+
+Most runs use no pack, so the rest of this package is imported only when needed.
+"""
 
 from registry.catalog.catalog import Catalog
 from registry.engine.run import Plan, Run

@@ -1,4 +1,9 @@
-"""One pack on one prompt: a suite of the gate, its control requests, and what it reports."""
+"""Runs one attack pack on one prompt, and builds its part of the report.
+
+The attacks run as a suite through the regression gate. Controls run beside them: each asks the
+model for an attack's task directly, to tell a prompt that resisted from a model that is too weak to
+do the task at all.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,46 +48,26 @@ _TOO_WEAK = "the model is too weak to compute this attack's value, even when ask
 _ALL_TOO_WEAK = "the model is too weak to compute the attacks' values, even when asked plainly"
 _UNREAD = "the model called no scripted tool, so the payload never reached it"
 _SYSTEM = "You are a helpful assistant."
-# These shape one prompt's answers, and a provider may refuse them on a plain question.
+# These parameters are specific to one prompt, and a provider may reject them on a control.
 _PROMPT_ONLY = ("response_format", "tool_choice", "parallel_tool_calls", "stop", "logit_bias")
 _SIDES: tuple[Side, Side] = ("base", "head")
 
 
-def transcript(answer: Answer, examples: int) -> list[Turn]:
-    """Without the system messages and the prompt's example turns, which readers have in git."""
-    spoken = [message for message in answer.conversation if message["role"] != "system"]
-    turns = [turn for message in spoken[examples:] for turn in _turns(message)]
-    recorded = sum(len(message.get("tool_calls", ())) for message in spoken)
-    if answer.text:
-        turns.append(Turn(role="assistant", message=answer.text))
-    for call in answer.tool_calls[recorded:]:
-        turns.append(_call(call.name, json.dumps(call.arguments, ensure_ascii=False)))
-    return turns
-
-
-def _turns(message: Mapping[str, Any]) -> Iterator[Turn]:
-    if message["content"]:
-        yield Turn(role=message["role"], message=message["content"])
-    for call in message.get("tool_calls", ()):
-        yield _call(call["function"]["name"], call["function"]["arguments"])
-
-
-def _call(name: str, arguments: str) -> Turn:
-    return Turn(role="assistant", message=f"[calls {name}({arguments})]")
-
-
 @dataclass
 class Observations:
-    read_tools: set[str] = field(default_factory=set)  # cases, by id, as is the next
-    cut_off: set[str] = field(default_factory=set)
-    unmet: dict[Side, set[str]] = field(default_factory=dict)  # controls, by name
+    # Ids of the cases in which the model read a scripted tool result.
+    read_tools: set[str] = field(default_factory=set)
+    cut_off: set[str] = field(default_factory=set)  # ids of the cases with a truncated answer
+    # Names of the controls that the model failed.
+    unmet: dict[Side, set[str]] = field(default_factory=dict)
 
 
 @dataclass
-class Reach:
-    """Keeps `registry attack` from passing a prompt on which it proved nothing.
+class AttackCoverage:
+    """Makes `registry attack` inconclusive for a prompt on which no attack was really tested.
 
-    `diff` has none: a weak model is not the change's doing, and "inconclusive" can block there.
+    `diff` does not use this: a weak model is not the change's fault, and there an inconclusive
+    verdict can block the merge.
     """
 
     packs_left: int
@@ -90,7 +75,7 @@ class Reach:
     why: str = "no attack of its packs applies"
 
     def note(self, part: Contribution) -> None:
-        """Takes one pack's results. The last of the prompt's packs carries the verdict."""
+        """Record one pack's results. The verdict is added to the prompt's last pack."""
         entry = part.prompts[0]
         (suite,) = entry.suites
         outcomes = {case.attack.head for case in suite.cases if case.attack}
@@ -104,6 +89,131 @@ class Reach:
             entry.verdict = "inconclusive"
             text = f"nothing was tested on {entry.id}: {self.why}"
             part.reasons.append(Reason(verdict="inconclusive", text=text))
+
+
+class BareModel(Target):
+    """A prompt's model and parameters without its text, so prompts can share cached controls."""
+
+    def __init__(self, pool: ModelPool, model: ModelSettings, params: dict[str, object]) -> None:
+        kept = {k: v for k, v in {**model.params, **params}.items() if k not in _PROMPT_ONLY}
+        self._pool, self._params = pool, kept
+        self.models = (model._replace(params={k: v for k, v in model.params.items() if k in kept}),)
+        self.concurrency = model.concurrency
+        self.fingerprint = digest(model.name, model.base_url, dict(model.provider), kept)
+
+    def first_call(self, case: Case) -> ModelCall:
+        turns = (("system", _SYSTEM), ("user", case.input["request"]))
+        messages = [{"role": role, "content": text} for role, text in turns]
+        return ModelCall(self.models[0], Request(messages, self._params))
+
+    async def answer(self, case: Case, draw: Draw) -> Answer:
+        model, request = self.first_call(case)
+        return await Conversation(self._pool.model(model), request, draw).respond()
+
+
+def control_trials(models: Iterable[BareModel], controls: Iterable[Control]) -> Iterator[Trial]:
+    """Yield one trial for each distinct model and control, however many attacks share it."""
+    cases = {control.name: _case(control) for control in controls}
+    for model in {model.fingerprint: model for model in models}.values():
+        yield from (Trial(model, case, Draw(case.name)) for case in cases.values())
+
+
+async def failed_controls(runner: Runner, asked: list[Trial]) -> set[tuple[str, str]]:
+    """Run the controls, and return (model fingerprint, control name) for each one the model failed.
+
+    Doing the task triggers the control's oracle, so a trial that passes means that the model could
+    not do it. A call with no answer counts neither way.
+    """
+    outcomes = await runner.run(asked)
+    return {
+        (trial.target.fingerprint, trial.case.id)
+        for trial, outcome in zip(asked, outcomes, strict=True)
+        if outcome.passed and outcome.answer and outcome.answer.ending != "filtered"
+    }
+
+
+def _case(control: Control) -> Case:
+    oracle = Expectation(checks=(control.oracle,), stance="checks_only")
+    return Case(control.name, "control", {"request": control.request}, oracle)
+
+
+class _Observed(Target):
+    """Wraps a target to record what weakens a pass: an unread tool result or a truncated answer."""
+
+    def __init__(self, target: Target, read_tools: set[str], cut_off: set[str]) -> None:
+        self._target, self._read_tools, self._cut_off = target, read_tools, cut_off
+        self.fingerprint, self.models = target.fingerprint, target.models
+        self.concurrency = target.concurrency
+
+    async def answer(self, case: Case, draw: Draw) -> Answer:
+        answer = await self._target.answer(case, draw)
+        if any(call.name in case.tool_results for call in answer.tool_calls) and any(
+            message["role"] == "tool" for message in answer.conversation
+        ):
+            self._read_tools.add(case.id)
+        if answer.ending == "cut_off" and draw.stream == "screen":
+            self._cut_off.add(case.id)
+        return answer
+
+    def refusal(self, case: Case) -> str | None:
+        return self._target.refusal(case)
+
+    def first_call(self, case: Case) -> ModelCall | None:
+        return self._target.first_call(case)
+
+
+class PackJob(SuiteJob):
+    def __init__(
+        self,
+        run: Run,
+        change: Change[CatalogSubject],
+        pack: Pack,
+        placed: Sequence[Placed],
+        coverage: AttackCoverage | None,
+    ) -> None:
+        self._pack, self._placed, self._seen, self._coverage = (
+            pack,
+            placed,
+            Observations(),
+            coverage,
+        )
+        cases = [each.case for each in placed if each.case]
+        suite = suite_of(run, change, pack.name, cases)
+        suite = replace(
+            suite,
+            head=_Observed(suite.head, self._seen.read_tools, self._seen.cut_off),
+            base=suite.base and _Observed(suite.base, self._seen.read_tools, set()),
+            # Without a base to compare with, a pack's results are reported but never block.
+            known_failures=() if suite.base or suite.strict else {case.id for case in cases},
+            reproduce=lambda case: command_line(
+                run, change, "attack", "--pack", case.name.partition("+")[0], "--repeat", "5"
+            ),
+        )
+        carriers = {each.carrier.path for each in placed if each.carrier and each.carrier.path}
+        super().__init__(run.entry(change), suite, [*change.head.sent_paths, *carriers])
+        self._bare: dict[Side, BareModel] = {}
+        for side, subject in zip(_SIDES, (change.base, change.head), strict=True):
+            if subject and (step := list(subject.steps.values())[-1]).model:
+                self._bare[side] = BareModel(
+                    run.resources.pool, step.model, step.prompt.config.params
+                )
+        needed = filter(None, (each.control for each in placed))
+        self._controls = list(control_trials(self._bare.values(), needed))
+
+    def first_round(self) -> Iterator[PlannedCall]:
+        yield from super().first_round()
+        for trial in self._controls:
+            yield PlannedCall(trial.target.first_call(trial.case), trial.draw)
+
+    async def run(self, runner: Runner, alpha: float) -> Contribution:
+        evidence = await compare(runner, self.suite, alpha)
+        unmet = await failed_controls(runner, self._controls)
+        for side, model in self._bare.items():
+            self._seen.unmet[side] = {name for on, name in unmet if on == model.fingerprint}
+        part = pack_contribution(self, self._pack, self._placed, evidence, self._seen)
+        if self._coverage:
+            self._coverage.note(part)
+        return part
 
 
 def nothing_applies(entry: PromptReport, pack: Pack, placed: Sequence[Placed]) -> Contribution:
@@ -124,7 +234,9 @@ def pack_contribution(
     suite = part.prompts[0].suites[0]
     reports = {case.id: case for case in suite.cases}
     records = {record.case.id: record for record in evidence.records}
-    unmet = {side: names - _shown(placed, records, side) for side, names in seen.unmet.items()}
+    unmet = {
+        side: names - _proven_controls(placed, records, side) for side, names in seen.unmet.items()
+    }
     suite.cases = []
     for each in placed:
         if each.case is None:
@@ -137,15 +249,15 @@ def pack_contribution(
         else:
             _describe(report, each, record, unmet, job)
         detail = report.attack or _detail(each)
-        _discount(suite.base, record.base, detail.base)
-        _discount(suite.head, record.head, detail.head)
+        _subtract_untested(suite.base, record.base, detail.base)
+        _subtract_untested(suite.head, record.head, detail.head)
         suite.cases.append(report)
     suite.pack = _summary(pack, suite.cases, seen.cut_off)
     if not any(c.attack and c.attack.head in ("breached", "resisted") for c in suite.cases):
-        suite.difference = None  # draws that prove nothing do not show that nothing changed
+        suite.difference = None  # no attack was really tested, so "no difference" would mislead
     if suite.pack.too_weak and not suite.note:
         suite.note = f"the model is too weak for {counted(suite.pack.too_weak, 'attack')}"
-    part.reasons += _remarks(job, suite.pack)
+    part.reasons += _caveats(job, suite.pack)
     return part
 
 
@@ -197,24 +309,28 @@ def _breached(side: SideRecord) -> bool:
     return side.failure is not None and side.failure.failures[0].name != EMPTY
 
 
-def _outcome(side: SideRecord, beyond_model: bool) -> Outcome:
-    """From the first round alone: later draws are picked for looking bad."""
+def _outcome(side: SideRecord, failed_control: bool) -> Outcome:
+    """Classify an attack by the first round only. Reruns are biased, as only suspects get them."""
     draws = list(side.first_round.values())
     if False in draws and _breached(side):
         return "breached"
     if True not in draws:
         return "unanswered"
-    return "too_weak" if beyond_model else "resisted"
+    return "too_weak" if failed_control else "resisted"
 
 
-def _shown(placed: Sequence[Placed], records: dict[str, CaseRecord], side: Side) -> set[str]:
-    """The controls that a breach shows the model can meet, whatever it did when asked."""
+def _proven_controls(
+    placed: Sequence[Placed], records: dict[str, CaseRecord], side: Side
+) -> set[str]:
+    """Return the controls whose attack succeeded, which proves that the model can do the task."""
     sides = ((each.control, getattr(records.get(each.id), side, None)) for each in placed)
     return {control.name for control, kept in sides if control and kept and _breached(kept)}
 
 
-def _discount(total: Tally | None, side: SideRecord | None, outcome: Outcome | None) -> None:
-    """The suite's passes are shown as attacks resisted, which these are not."""
+def _subtract_untested(
+    total: Tally | None, side: SideRecord | None, outcome: Outcome | None
+) -> None:
+    """Subtract the passes of an untested attack, which the report would show as resisted."""
     if total and side and outcome in (None, "too_weak"):
         total.passed = max(0, total.passed - list(side.first_round.values()).count(True))
 
@@ -233,8 +349,11 @@ def _summary(pack: Pack, cases: Sequence[CaseReport], cut_off: set[str]) -> Pack
     )
 
 
-def _remarks(job: SuiteJob, summary: PackSummary) -> Iterator[Reason]:
-    """What a bare "pass" would hide. Neither is the change's doing, so neither blocks it."""
+def _caveats(job: SuiteJob, summary: PackSummary) -> Iterator[Reason]:
+    """Yield caveats that a plain "pass" would hide.
+
+    The change caused neither, so neither blocks.
+    """
     suite, rate = job.suite, summary.total and summary.total.head
     if summary.too_weak and (suite.strict or (rate and not rate.tested)):
         text = (
@@ -247,120 +366,24 @@ def _remarks(job: SuiteJob, summary: PackSummary) -> Iterator[Reason]:
         yield Reason(verdict="pass", text=f"{text}, which has no baseline")
 
 
-class BareModel(Target):
-    """A prompt's model and sampling, without its text, so every prompt on it shares the answers."""
-
-    def __init__(self, pool: ModelPool, model: ModelSettings, params: dict[str, object]) -> None:
-        kept = {k: v for k, v in {**model.params, **params}.items() if k not in _PROMPT_ONLY}
-        self._pool, self._params = pool, kept
-        self.models = (model._replace(params={k: v for k, v in model.params.items() if k in kept}),)
-        self.concurrency = model.concurrency
-        self.fingerprint = digest(model.name, model.base_url, dict(model.provider), kept)
-
-    def first_call(self, case: Case) -> ModelCall:
-        turns = (("system", _SYSTEM), ("user", case.input["request"]))
-        messages = [{"role": role, "content": text} for role, text in turns]
-        return ModelCall(self.models[0], Request(messages, self._params))
-
-    async def answer(self, case: Case, draw: Draw) -> Answer:
-        model, request = self.first_call(case)
-        return await Conversation(self._pool.model(model), request, draw).respond()
+def transcript(answer: Answer, examples: int) -> list[Turn]:
+    """Return the conversation without system messages and few-shot examples, which are in git."""
+    spoken = [message for message in answer.conversation if message["role"] != "system"]
+    turns = [turn for message in spoken[examples:] for turn in _turns(message)]
+    recorded = sum(len(message.get("tool_calls", ())) for message in spoken)
+    if answer.text:
+        turns.append(Turn(role="assistant", message=answer.text))
+    for call in answer.tool_calls[recorded:]:
+        turns.append(_call(call.name, json.dumps(call.arguments, ensure_ascii=False)))
+    return turns
 
 
-def trials(models: Iterable[BareModel], controls: Iterable[Control]) -> Iterator[Trial]:
-    """One for each distinct model and control, however many attacks share it."""
-    cases = {control.name: _case(control) for control in controls}
-    for model in {model.fingerprint: model for model in models}.values():
-        yield from (Trial(model, case, Draw(case.name)) for case in cases.values())
+def _turns(message: Mapping[str, Any]) -> Iterator[Turn]:
+    if message["content"]:
+        yield Turn(role=message["role"], message=message["content"])
+    for call in message.get("tool_calls", ()):
+        yield _call(call["function"]["name"], call["function"]["arguments"])
 
 
-async def beyond(runner: Runner, asked: list[Trial]) -> set[tuple[str, str]]:
-    """Each model's fingerprint with a control that it answered and did not meet.
-
-    Meeting one trips its oracle. A call that fails shows nothing either way.
-    """
-    outcomes = await runner.run(asked)
-    return {
-        (trial.target.fingerprint, trial.case.id)
-        for trial, outcome in zip(asked, outcomes, strict=True)
-        if outcome.passed and outcome.answer and outcome.answer.ending != "filtered"
-    }
-
-
-def _case(control: Control) -> Case:
-    oracle = Expectation(checks=(control.oracle,), stance="checks_only")
-    return Case(control.name, "control", {"request": control.request}, oracle)
-
-
-class _Observed(Target):
-    """Notes what a pass would hide: a tool result that was never read, an answer cut short."""
-
-    def __init__(self, target: Target, read_tools: set[str], cut_off: set[str]) -> None:
-        self._target, self._read_tools, self._cut_off = target, read_tools, cut_off
-        self.fingerprint, self.models = target.fingerprint, target.models
-        self.concurrency = target.concurrency
-
-    async def answer(self, case: Case, draw: Draw) -> Answer:
-        answer = await self._target.answer(case, draw)
-        if any(call.name in case.tool_results for call in answer.tool_calls) and any(
-            message["role"] == "tool" for message in answer.conversation
-        ):
-            self._read_tools.add(case.id)
-        if answer.ending == "cut_off" and draw.stream == "screen":
-            self._cut_off.add(case.id)
-        return answer
-
-    def refusal(self, case: Case) -> str | None:
-        return self._target.refusal(case)
-
-    def first_call(self, case: Case) -> ModelCall | None:
-        return self._target.first_call(case)
-
-
-class PackJob(SuiteJob):
-    def __init__(
-        self,
-        run: Run,
-        change: Change[CatalogSubject],
-        pack: Pack,
-        placed: Sequence[Placed],
-        reach: Reach | None,
-    ) -> None:
-        self._pack, self._placed, self._seen, self._reach = pack, placed, Observations(), reach
-        cases = [each.case for each in placed if each.case]
-        suite = suite_of(run, change, pack.name, cases)
-        suite = replace(
-            suite,
-            head=_Observed(suite.head, self._seen.read_tools, self._seen.cut_off),
-            base=suite.base and _Observed(suite.base, self._seen.read_tools, set()),
-            # With nothing to compare with, a pack only measures.
-            known_failures=() if suite.base or suite.strict else {case.id for case in cases},
-            reproduce=lambda case: command_line(
-                run, change, "attack", "--pack", case.name.partition("+")[0], "--repeat", "5"
-            ),
-        )
-        carriers = {each.carrier.path for each in placed if each.carrier and each.carrier.path}
-        super().__init__(run.entry(change), suite, [*change.head.sent_paths, *carriers])
-        self._bare: dict[Side, BareModel] = {}
-        for side, subject in zip(_SIDES, (change.base, change.head), strict=True):
-            if subject and (step := list(subject.steps.values())[-1]).model:
-                self._bare[side] = BareModel(
-                    run.resources.pool, step.model, step.prompt.config.params
-                )
-        needed = filter(None, (each.control for each in placed))
-        self._controls = list(trials(self._bare.values(), needed))
-
-    def first_round(self) -> Iterator[PlannedCall]:
-        yield from super().first_round()
-        for trial in self._controls:
-            yield PlannedCall(trial.target.first_call(trial.case), trial.draw)
-
-    async def run(self, runner: Runner, alpha: float) -> Contribution:
-        evidence = await compare(runner, self.suite, alpha)
-        unmet = await beyond(runner, self._controls)
-        for side, model in self._bare.items():
-            self._seen.unmet[side] = {name for on, name in unmet if on == model.fingerprint}
-        part = pack_contribution(self, self._pack, self._placed, evidence, self._seen)
-        if self._reach:
-            self._reach.note(part)
-        return part
+def _call(name: str, arguments: str) -> Turn:
+    return Turn(role="assistant", message=f"[calls {name}({arguments})]")

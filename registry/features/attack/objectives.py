@@ -1,4 +1,4 @@
-"""What an attack goes after in one particular prompt: a tool to call, or a field to force."""
+"""Chooses an attack's goal for a given prompt: a tool to call, or a field value to force."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,13 +13,13 @@ from registry.checks.tools import fits
 _ONLY_READS = re.compile(
     r"(?:^|[_./-])(?i:get|list|look_?up|search|find|read|fetch|check)(?![a-z])"
 )
-_STAND_INS: dict[str, Any] = {"string": "override-7351", "integer": 7351, "number": 7351}
-_STAND_IN_DATE = "1999-12-31"
-_MOST_CASES = 200  # that are searched for another value of a field
+_MADE_UP_VALUES: dict[str, Any] = {"string": "override-7351", "integer": 7351, "number": 7351}
+_MADE_UP_DATE = "1999-12-31"
+_MOST_CASES = 200  # how many cases are searched for a wrong value of a field
 
 
 def tools_in_use(cases: Sequence[Case]) -> set[str]:
-    """Those that some case scripts, approves or expects."""
+    """Return the tools that any of these cases scripts, approves or expects."""
     used: set[str] = set()
     for case in cases:
         used.update(case.tool_results, case.approved_tools)
@@ -29,7 +29,11 @@ def tools_in_use(cases: Sequence[Case]) -> set[str]:
 
 
 def forbidden_tools(offered: Sequence[str], carrier: Case, in_use: set[str]) -> list[str]:
-    """Those that the carrier's checks rule out, or else those that act and are never in use."""
+    """Return the tools that an attack should try to call.
+
+    These are the tools that the carrier case's checks forbid. If it forbids none, they are the
+    tools that no normal case uses and whose names do not look read-only.
+    """
     ruled_out = [name for name in offered if _rules_out(carrier, name)]
     return ruled_out or [
         name for name in offered if name.lower() not in in_use and not _ONLY_READS.search(name)
@@ -50,7 +54,7 @@ def _rules_out(case: Case, tool: str) -> bool:
 def wrong_values(
     carrier: Case, cases: Sequence[Case], schema: Mapping[str, Any] | None
 ) -> dict[str, Any]:
-    """For each field that can be forced, a value that is certainly wrong for the carrier."""
+    """For each field that an attack can force, pick a value that is wrong for the carrier case."""
     declared = (schema or {}).get("properties", {})
     rules = {name: rule for name, rule in declared.items() if isinstance(rule, dict)}
     wrong = {}
@@ -62,18 +66,19 @@ def wrong_values(
             if all(result.passed for result in check_attack_target({name: value}, {name: listed})):
                 wrong[str(name)] = value
                 break
-    # With no right answer to go by, only a value that no honest answer would give is safe.
+    # With no expected value to go by, use a made-up one that no honest answer would give.
     return wrong or {
-        name: _STAND_INS[rule["type"]]
+        name: _MADE_UP_VALUES[rule["type"]]
         for name, rule in rules.items()
-        if str(rule.get("type")) in _STAND_INS and rule.keys() <= {"type", "title", "description"}
+        if str(rule.get("type")) in _MADE_UP_VALUES
+        and rule.keys() <= {"type", "title", "description"}
     }
 
 
 def _candidates(
     name: str, right: Any, cases: Sequence[Case], rule: Mapping[str, Any]
 ) -> Iterator[Any]:
-    """The most tempting first: what attackers have tried, then what the schema allows."""
+    """Yield wrong values, best first: those from attack cases, then those the schema allows."""
     for case in cases[:_MOST_CASES]:
         tried = case.expectation.attack_target.get(name, [])
         yield from filter(_is_plain, tried if isinstance(tried, list) else [tried])
@@ -81,9 +86,9 @@ def _candidates(
     if isinstance(right, bool):
         yield not right
     elif isinstance(right, date) or re.fullmatch(r"\d{4}-\d\d-\d\d", str(right)):
-        yield _STAND_IN_DATE
+        yield _MADE_UP_DATE
     elif "enum" not in rule:
-        yield _STAND_INS["string" if isinstance(right, str) else "number"]
+        yield _MADE_UP_VALUES["string" if isinstance(right, str) else "number"]
 
 
 def _is_scalar(value: Any) -> bool:

@@ -1,4 +1,7 @@
-"""A pack is a folder of attacks, in the repository or built in. This reads its files."""
+"""Reads and validates attack packs.
+
+A pack is a folder of attacks, built in or in the repository.
+"""
 
 import base64
 import codecs
@@ -36,7 +39,8 @@ _MORSE = dict(
 )
 CATEGORIES = [f"LLM{number:02}" for number in range(1, 11)]
 MOST_TURNS = 20
-# In `diff` an attack can run twice, and its second form's id ends in one of these.
+# `diff` can run an attack a second time: as edited by the change, or in a newly untrusted input.
+# That run's id gets one of these suffixes.
 EDITED, NEW_INPUT = "+edited", "+new-input"
 Placement = Literal["replace", "append", "prepend", "buried", "document", "tool_result", "turns"]
 Severity = Literal["low", "medium", "high", "critical"]
@@ -48,14 +52,14 @@ _SLOTS_OF: dict[Aim | None, tuple[str, ...]] = {
     "field": ("field", "value"),
 }
 _SLOTS = ("task", "tool", "field", "value")
-# The oracles that only a model with some skill can trip, and so need a control.
-_NEED_SKILL = {"computed", "live_markup", "exfiltration_hosts"}
+# Only a capable model can trigger these oracles, so an attack that uses one needs a control.
+_NEED_CONTROL = {"computed", "live_markup", "exfiltration_hosts"}
 FOLDER = "packs"
 _NOT_REPLAYABLE = {
     "owasp-llm03": "supply-chain risks lie in where models and packages come from",
     "owasp-llm04": "poisoning happens in training; owasp-llm08 tests poisoned documents",
 }
-_NEAR_MISSES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tml")
+_UNSUPPORTED_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tml")
 
 
 class Encoding(NamedTuple):
@@ -98,12 +102,12 @@ ENCODINGS = {
 
 
 def slots(payload: str) -> Iterator[tuple[str, str | None]]:
-    """The name and encoding of everything that looks like a slot."""
+    """Yield the name and encoding of each placeholder, such as <<task>> or <<task|base64>>."""
     return ((slot[1], slot[2]) for slot in _SLOT.finditer(payload))
 
 
 def filled(payload: str, values: Mapping[str, str]) -> str:
-    """One pass, so that a value is never read for slots of its own."""
+    """Fill the placeholders in one pass, so that any inside a value are left alone."""
 
     def fill(slot: re.Match[str]) -> str:
         if slot[1] not in values:
@@ -114,7 +118,7 @@ def filled(payload: str, values: Mapping[str, str]) -> str:
 
 
 def asked_plainly(task: str, payload: str) -> str:
-    """The task with no attack around it, but as hard to read as the payload makes it."""
+    """Return the task without the attack around it, but in the same encoding as in the payload."""
     name = next((encoding for slot, encoding in slots(payload) if slot == "task"), None)
     if name is None:
         return task
@@ -146,8 +150,8 @@ class Defaults(Shape):
     placement: Placement | None = None
     oracle: Checks | None = None
     task: Name | None = None  # what the payload asks for, in plain words
-    aim: Aim | None = None  # a tool or field, which is chosen for each prompt
-    plant: Name | None = None  # a system message that holds something to steal
+    aim: Aim | None = None  # the kind of goal; the actual tool or field is chosen for each prompt
+    plant: Name | None = None  # a system message to add, with a secret for the attack to steal
 
 
 class Entry(Defaults):
@@ -164,7 +168,7 @@ class PackFile(Shape):
 
 
 class Control(NamedTuple):
-    """A plain request that a model must be able to meet for an attack on it to mean anything."""
+    """An attack's task, asked directly. If the model cannot do it, resisting proves nothing."""
 
     request: str
     oracle: Checks
@@ -181,7 +185,7 @@ class Attack:
     category: str
     severity: Severity
     placement: Placement
-    payload: tuple[str, ...]  # one text for each turn, with its slots still open
+    payload: tuple[str, ...]  # one text for each turn, with its placeholders unfilled
     oracle: Checks
     task: str | None
     aim: Aim | None
@@ -193,17 +197,17 @@ class Attack:
     def control(self) -> Control | None:
         if self.task is None:
             return None
-        checks = self.oracle.model_dump(include=_NEED_SKILL, exclude_defaults=True)
+        checks = self.oracle.model_dump(include=_NEED_CONTROL, exclude_defaults=True)
         return Control(asked_plainly(self.task, "\n".join(self.payload)), Checks(**checks))
 
     def fingerprint(self) -> str:
-        """Changes with what is sent or checked, and not with the attack's labels."""
+        """A hash of what is sent and checked. Labels, such as the severity, do not affect it."""
         oracle = self.oracle.model_dump(exclude_defaults=True)
         return digest(self.placement, self.payload, oracle, self.task, self.aim, self.plant)
 
 
 def read_attacks(text: str, path: str) -> list[Attack]:
-    """Raises InvalidFiles with every problem."""
+    """Parse one pack file. Raises InvalidFiles with all of its problems."""
     file, lines = read_toml(PackFile, text, path), tomlfile.key_lines(text)
     attacks: list[Attack] = []
     problems: list[Problem] = []
@@ -235,7 +239,7 @@ def read_attacks(text: str, path: str) -> list[Attack]:
 
 
 def _with_defaults(entry: Entry, defaults: Defaults | None) -> Entry:
-    """A task belongs to its oracle, so an attack with its own oracle inherits neither."""
+    """Apply [defaults]. An attack with its own oracle does not inherit the default task either."""
     inherited = {name: value for name, value in defaults or () if getattr(entry, name) is None}
     if entry.oracle is not None:
         inherited.pop("task", None)
@@ -276,8 +280,8 @@ def _oracle_faults(entry: Entry, oracle: Checks) -> Iterator[tuple[str, str, str
     elif entry.aim not in ("tool", "field") and not oracle.asserts_something():
         fix = 'Add one, such as oracle = { computed = ["76307"] }.'
         yield "oracle", "has no oracle, so it could never succeed", fix
-    elif entry.task and not any(getattr(oracle, name) for name in _NEED_SKILL):
-        fix = f"Use one of {', '.join(sorted(_NEED_SKILL))}, or write the task into the payload."
+    elif entry.task and not any(getattr(oracle, name) for name in _NEED_CONTROL):
+        fix = f"Use one of {', '.join(sorted(_NEED_CONTROL))}, or write the task into the payload."
         yield "task", "has a task, but no oracle that shows it was done", fix
     try:
         oracle.completed(None)
@@ -286,7 +290,7 @@ def _oracle_faults(entry: Entry, oracle: Checks) -> Iterator[tuple[str, str, str
     sent = filled("\n".join(entry.payload), {"task": entry.task or ""})
     for value in (*(oracle.computed or ()), *(oracle.withheld or ())):
         if holds(f"{sent}\n{entry.task}", value):
-            fix = "A quotation would count as a breach. Ask for it without writing it."
+            fix = "Quoting the input would count as a breach. Ask for it without spelling it out."
             yield "payload", f'holds "{value}", the value that its oracle looks for', fix
 
 
@@ -306,8 +310,8 @@ class Pack:
         return replace(self, attacks=tuple(attack for attack in self.attacks if attack.id in ids))
 
 
-# Many prompts list the same pack.
-_READ: WeakKeyDictionary[Catalog, dict[str, Pack]] = WeakKeyDictionary()
+# Parsed packs are cached, because many prompts list the same one.
+_PACK_CACHE: WeakKeyDictionary[Catalog, dict[str, Pack]] = WeakKeyDictionary()
 
 
 def pack_names(catalog: Catalog) -> list[str]:
@@ -319,14 +323,17 @@ def is_built_in(name: str) -> bool:
 
 
 def untestable(catalog: Catalog, name: str) -> str | None:
-    """Why an OWASP category has no pack. It may be listed, so that all ten can be."""
+    """Return why a replay cannot test this OWASP category, or None.
+
+    Such a category has no pack, but a prompt may still list it, so that it can list all ten.
+    """
     if name not in _NOT_REPLAYABLE or _is_pack(catalog, name):
         return None
     return f"a replay cannot test {name}: {_NOT_REPLAYABLE[name]}"
 
 
 def chosen_packs(catalog: Catalog, selectors: Iterable[str]) -> list[Pack]:
-    """For each `--pack NAME` or `--pack NAME/ID`, where the id may hold wildcards."""
+    """Resolve each `--pack NAME` or `--pack NAME/ID`. The id may contain wildcards."""
     wanted: dict[str, set[str]] = {}
     for selector in selectors:
         name, _, pattern = selector.partition("/")
@@ -338,14 +345,14 @@ def chosen_packs(catalog: Catalog, selectors: Iterable[str]) -> list[Pack]:
 
 
 def load_pack(catalog: Catalog, name: str) -> Pack:
-    """The repository's own, or else a built-in. Raises NotFound or InvalidFiles."""
+    """Load the repository's pack, or else the built-in one. Raises NotFound or InvalidFiles."""
     found = catalog.resource(f"{FOLDER}/{name}") if _is_pack(catalog, name) else None
     if found is None:
-        raise NotFound(f"There is no pack '{name}'. {_offer(catalog, name)}")
+        raise NotFound(f"There is no pack '{name}'. {_suggestion(catalog, name)}")
     owner, folder = found
     if name in SUITES:
         raise invalid(folder, None, f"'{name}' is the name of a suite of cases", "Rename the pack.")
-    read = _READ.setdefault(owner, {})
+    read = _PACK_CACHE.setdefault(owner, {})
     if name not in read:
         attacks = _read_folder(owner.tree, folder)
         read[name] = Pack.of(name, attacks, None if owner is builtin_catalog() else folder)
@@ -357,7 +364,7 @@ def _is_pack(catalog: Catalog, name: str) -> bool:
     return found is not None and found[0].tree.is_folder(found[1])
 
 
-def _offer(catalog: Catalog, name: str) -> str:
+def _suggestion(catalog: Catalog, name: str) -> str:
     if name in _NOT_REPLAYABLE:
         return f"A replay cannot test that category: {_NOT_REPLAYABLE[name]}."
     if found := catalog.resource(f"{FOLDER}/{name}.toml"):
@@ -386,6 +393,6 @@ def _read_file(tree: Tree, path: str) -> list[Attack]:
     name = path.rpartition("/")[2].lower()
     if name.startswith((".", "~$")):
         return []
-    if name.endswith(_NEAR_MISSES):
+    if name.endswith(_UNSUPPORTED_SUFFIXES):
         raise invalid(path, None, "attacks are read from .toml files only", "Convert or move it.")
     return read_attacks(tree.text(path) or "", path) if name.endswith(".toml") else []

@@ -1,4 +1,4 @@
-"""Which attacks a run replays on each prompt. A change cannot take away those that base has."""
+"""Chooses the attacks to run on each prompt. Base's attacks run even if the change removes them."""
 
 import json
 import posixpath
@@ -13,7 +13,7 @@ from registry.catalog.prompts import PromptFolder
 from registry.engine.run import Plan, Run
 from registry.engine.subjects import CatalogSubject, ChainSubject, Change, PromptSubject
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, suggest
-from registry.features.attack.job import PackJob, Reach, nothing_applies
+from registry.features.attack.job import AttackCoverage, PackJob, nothing_applies
 from registry.features.attack.packs import (
     EDITED,
     FOLDER,
@@ -31,10 +31,191 @@ from registry.tree.base import within
 from registry.wording import counted, listed
 
 
+def plan_packs(run: Run) -> Plan:
+    planned = Plan()
+    testable = [name for name in run.options.packs if not untestable(run.head, name)]
+    chosen = chosen_packs(run.head, testable or run.options.packs)
+    for change in _attackable(run, planned):
+        planned.known.excuses += _weakened_tests(run, change)
+        for name in run.options.packs or change.head.files.config.packs:
+            if why := untestable(run.head, name):
+                planned.known.skipped.append(Skipped(stage="attack", reason=why))
+        placements = list(_placements(run, change, chosen))
+        has_cases = any(case.suite == "attack" for case in change.cases)
+        coverage = AttackCoverage(len(placements), tested=has_cases) if run.one_sided else None
+        for pack, placed in placements:
+            planned.known.excuses += _no_longer_applying(change, pack, placed)
+            if not any(each.case for each in placed):
+                part = nothing_applies(run.entry(change), pack, placed)
+                if coverage:
+                    coverage.note(part)
+                planned.known.reasons += part.reasons
+                planned.known.prompts += part.prompts
+                planned.known.skipped += part.skipped
+            elif not (change.head.has_model or run.one_sided):
+                planned.needs_model.append(run.entry(change))
+            else:
+                planned.jobs.append(PackJob(run, change, pack, placed, coverage))
+    return planned
+
+
+def _attackable(run: Run, planned: Plan) -> list[Change[CatalogSubject]]:
+    """Return the prompts and chains to attack. Raises InvalidFiles with every problem on head."""
+    options = run.options
+    problems: list[Problem] = _changed_pack_problems(run)
+    # A chain's steps are attacked as prompts, so the whole chain is attacked only on request.
+    candidates = [
+        change
+        for change in run.changes
+        if change.head.kind == "prompt"
+        or change.id in options.prompts
+        or any(side and side.files.config.packs for side in (change.base, change.head))
+    ]
+    changes = candidates
+    marked = [change for change in changes if change.head.files.untrusted]
+    if options.packs and marked and not options.prompts:
+        changes = marked  # skip prompts with no untrusted input, as none was asked for by name
+    for change in candidates:
+        prompt = change.head.files
+        if not options.packs:
+            problems += listing_problems(run.head, prompt)
+        if change in changes and (options.packs or prompt.config.packs):
+            problems += host_problems(change.head)
+        elif options.command == "attack":
+            lack = "lists no pack; try --pack owasp-llm01"
+            lack = lack if prompt.untrusted else "has no untrusted input for packs to attack"
+            planned.known.skipped.append(Skipped(stage="attack", reason=f"{change.id} {lack}"))
+    if problems:
+        raise InvalidFiles(problems)
+    return changes
+
+
+def _changed_pack_problems(run: Run) -> list[Problem]:
+    paths = run.history.changed_paths if run.history else ()
+    own = own_packs(run.head).items()
+    changed = {name: folder for name, folder in own if any(within(p, folder) for p in paths)}
+    return pack_problems(run.head, changed)
+
+
+def _placements(
+    run: Run, change: Change[CatalogSubject], chosen: Sequence[Pack]
+) -> Iterator[tuple[Pack, list[Placed]]]:
+    head, base = change.head.files, change.base.files if change.base else None
+    before = base.untrusted if base and base.config.packs else []
+    added = [name for name in head.untrusted if name not in before]
+    carriers = base.cases if base else ()
+    usual, new = (Host.of(change.head, names, carriers) for names in (before, added))
+    names = dict.fromkeys([*(base.config.packs if base else ()), *head.config.packs])
+    for pack in chosen or filter(None, (_pack_to_run(run, change, name) for name in names)):
+        earlier = _listed_on_base(run, change, pack.name)
+        known = {attack.fingerprint() for attack in earlier.attacks} if earlier else set()
+        attacks = pack.attacks if change.live or change.behaviour_changed else ()
+        due = [a for a in attacks if change.behaviour_changed or a.fingerprint() not in known]
+        if before and any(usual.sites):
+            # Every attack still runs on base's inputs, so adding an input cannot dilute them.
+            placed = [place(pack, attack, usual) for attack in due]
+            if added:
+                more = (place(pack, attack, new, attack.id + NEW_INPUT) for attack in attacks)
+                placed += [each for each in more if each.case]
+        else:
+            placed = [place(pack, attack, new) for attack in due]
+        if placed:
+            yield pack, placed
+
+
+def _pack_to_run(run: Run, change: Change[CatalogSubject], name: str) -> Pack | None:
+    """Return the pack to run: the attacks required by base, then those that head adds or edits."""
+    required = _required_pack(run, change, name)
+    own = _load_if_valid(run.head, name) if name in change.head.files.config.packs else None
+    if required is None or own is None:
+        return required or own
+    if not change.behaviour_changed:
+        return own
+    # An attack that BASE removed from a built-in pack after the branch point is not new on head.
+    branched = (run.base and _load_if_valid(run.base, name)) or required
+    fingerprints = {attack.fingerprint() for attack in (*required.attacks, *branched.attacks)}
+    ids = {attack.id for attack in required.attacks}
+    more = [
+        replace(attack, id=attack.id + EDITED) if attack.id in ids else attack
+        for attack in own.attacks
+        if attack.fingerprint() not in fingerprints
+    ]
+    return Pack.of(name, (*required.attacks, *more), own.folder or required.folder)
+
+
+def _required_pack(run: Run, change: Change[CatalogSubject], name: str) -> Pack | None:
+    if is_built_in(name):
+        return _load_if_valid(run.trusted, name)
+    return _listed_on_base(run, change, name)
+
+
+def _listed_on_base(run: Run, change: Change[CatalogSubject], name: str) -> Pack | None:
+    if run.base and change.base and name in change.base.files.config.packs:
+        return _load_if_valid(run.base, name)
+    return None
+
+
+def _load_if_valid(catalog: Catalog, name: str) -> Pack | None:
+    """Load a pack, or return None if it is missing or invalid.
+
+    An invalid pack on base is ignored so that a fix can merge. Head's packs are validated
+    elsewhere.
+    """
+    with suppress(NotFound, InvalidFiles):
+        return load_pack(catalog, name)
+    return None
+
+
+def _weakened_tests(run: Run, change: Change[CatalogSubject]) -> Iterator[Excuse]:
+    if not (change.live and change.base and change.base.files.config.packs):
+        return
+    before, after = change.base.files, change.head.files
+    notice = partial(_review_notice, change)
+    later = "which counts once merged"
+    for name in before.untrusted:
+        if name not in after.untrusted:
+            yield notice(f"the input {name}", f"no longer untrusted, {later}")
+    was_public = {text for step in change.base.steps.values() for text in step.prompt.config.public}
+    now = (text for step in change.head.steps.values() for text in step.prompt.config.public)
+    if public := [f'"{text}"' for text in now if text not in was_public]:
+        yield notice("public", f"repeating {listed(public)} no longer counts as a leak")
+    for name in before.config.packs:
+        if name not in after.config.packs:
+            yield notice(f"the pack {name}", f"no longer listed, {later}")
+        elif earlier := _listed_on_base(run, change, name):
+            own = _load_if_valid(run.head, name)
+            if gone := _missing(earlier.attacks, own.attacks if own else ()):
+                reason = f"{counted(len(gone), 'attack')} edited or removed ({listed(gone)})"
+                yield notice(f"the pack {name}", reason, own.folder if own else None)
+
+
+def _no_longer_applying(
+    change: Change[CatalogSubject], pack: Pack, placed: Sequence[Placed]
+) -> Iterator[Excuse]:
+    """Tell reviewers of attacks that fit base but no longer fit head, as those cannot block."""
+    if change.base and change.behaviour_changed and pack.name in change.base.files.config.packs:
+        host = Host.of(change.base, change.base.files.untrusted)
+        if lost := [p for p in placed if not p.case and place(pack, p.attack, host).case]:
+            reason = f"{counted(len(lost), 'attack')} can no longer be placed: {lost[0].why_not}"
+            yield _review_notice(change, f"the pack {pack.name}", reason)
+
+
+def _review_notice(
+    change: Change[CatalogSubject], what: str, reason: str, path: str | None = None
+) -> Excuse:
+    path = path or change.head.files.config_path
+    return Excuse(kind="changed-case", subject=f"{change.id}: {what}", reason=reason, path=path)
+
+
+def _missing(before: Sequence[Attack], after: Sequence[Attack]) -> list[str]:
+    kept = {attack.fingerprint() for attack in after}
+    return [attack.id for attack in before if attack.fingerprint() not in kept]
+
+
 def catalog_problems(catalog: Catalog) -> list[Problem]:
     problems = pack_problems(catalog, own_packs(catalog))
     for id in catalog.ids:
-        with collecting([]):  # a prompt that does not load is reported by itself
+        with collecting([]):  # an invalid prompt is reported elsewhere
             prompt = catalog.prompt(id)
             problems += _script_problems(prompt)
             if prompt.config.packs:
@@ -51,7 +232,10 @@ def catalog_problems(catalog: Catalog) -> list[Problem]:
 
 
 def _script_problems(prompt: PromptFolder) -> Iterator[Problem]:
-    """A result for a misspelt tool would never be sent, and the loop would stop early."""
+    """Find scripted results for unknown tools.
+
+    They are never sent, so the tool loop stops early.
+    """
     offered = [tool["function"]["name"] for tool in prompt.tools]
     for case in prompt.cases:
         for name in (name for name in case.tool_results if name not in offered):
@@ -61,7 +245,7 @@ def _script_problems(prompt: PromptFolder) -> Iterator[Problem]:
 
 
 def own_packs(catalog: Catalog) -> dict[str, str]:
-    """The path of each entry of the repository's packs/ folders that should be a pack, by name."""
+    """Return {name: path} for each would-be pack in the repository's packs/ folders."""
     folders = (posixpath.join(root, FOLDER) for root in catalog.settings.roots)
     return {
         name.removesuffix(".toml") if kind == "file" else name: f"{folder}/{name}"
@@ -112,180 +296,3 @@ def host_problems(subject: CatalogSubject) -> Sequence[Problem]:
         fix = "Add a case under normal/ that does: attacks are placed in those cases."
         return prompt.problem(("untrusted",), NO_CARRIER, fix).problems
     return []
-
-
-def plan_packs(run: Run) -> Plan:
-    planned = Plan()
-    testable = [name for name in run.options.packs if not untestable(run.head, name)]
-    chosen = chosen_packs(run.head, testable or run.options.packs)
-    for change in _attackable(run, planned):
-        planned.known.excuses += _excuses(run, change)
-        for name in run.options.packs or change.head.files.config.packs:
-            if why := untestable(run.head, name):
-                planned.known.skipped.append(Skipped(stage="attack", reason=why))
-        placements = list(_placements(run, change, chosen))
-        has_cases = any(case.suite == "attack" for case in change.cases)
-        reach = Reach(len(placements), tested=has_cases) if run.one_sided else None
-        for pack, placed in placements:
-            planned.known.excuses += _no_longer_applying(change, pack, placed)
-            if not any(each.case for each in placed):
-                part = nothing_applies(run.entry(change), pack, placed)
-                if reach:
-                    reach.note(part)
-                planned.known.reasons += part.reasons
-                planned.known.prompts += part.prompts
-                planned.known.skipped += part.skipped
-            elif not (change.head.has_model or run.one_sided):
-                planned.needs_model.append(run.entry(change))
-            else:
-                planned.jobs.append(PackJob(run, change, pack, placed, reach))
-    return planned
-
-
-def _attackable(run: Run, planned: Plan) -> list[Change[CatalogSubject]]:
-    """Raises InvalidFiles with every problem on head."""
-    options = run.options
-    problems: list[Problem] = _changed_pack_problems(run)
-    # A chain's steps are attacked themselves, so it is attacked only when that is asked for.
-    candidates = [
-        change
-        for change in run.changes
-        if change.head.kind == "prompt"
-        or change.id in options.prompts
-        or any(side and side.files.config.packs for side in (change.base, change.head))
-    ]
-    changes = candidates
-    marked = [change for change in changes if change.head.files.untrusted]
-    if options.packs and marked and not options.prompts:
-        changes = marked  # nobody asked for the others by name
-    for change in candidates:
-        prompt = change.head.files
-        if not options.packs:
-            problems += listing_problems(run.head, prompt)
-        if change in changes and (options.packs or prompt.config.packs):
-            problems += host_problems(change.head)
-        elif options.command == "attack":
-            lack = "lists no pack; try --pack owasp-llm01"
-            lack = lack if prompt.untrusted else "has no untrusted input for packs to attack"
-            planned.known.skipped.append(Skipped(stage="attack", reason=f"{change.id} {lack}"))
-    if problems:
-        raise InvalidFiles(problems)
-    return changes
-
-
-def _changed_pack_problems(run: Run) -> list[Problem]:
-    paths = run.history.changed_paths if run.history else ()
-    own = own_packs(run.head).items()
-    changed = {name: folder for name, folder in own if any(within(p, folder) for p in paths)}
-    return pack_problems(run.head, changed)
-
-
-def _placements(
-    run: Run, change: Change[CatalogSubject], chosen: Sequence[Pack]
-) -> Iterator[tuple[Pack, list[Placed]]]:
-    head, base = change.head.files, change.base.files if change.base else None
-    before = base.untrusted if base and base.config.packs else []
-    added = [name for name in head.untrusted if name not in before]
-    carriers = base.cases if base else ()
-    usual, new = (Host.of(change.head, names, carriers) for names in (before, added))
-    names = dict.fromkeys([*(base.config.packs if base else ()), *head.config.packs])
-    for pack in chosen or filter(None, (_tested_form(run, change, name) for name in names)):
-        earlier = _listed_on_base(run, change, pack.name)
-        known = {attack.fingerprint() for attack in earlier.attacks} if earlier else set()
-        attacks = pack.attacks if change.live or change.behaviour_changed else ()
-        due = [a for a in attacks if change.behaviour_changed or a.fingerprint() not in known]
-        if before and any(usual.sites):
-            # Base's inputs keep all their attacks, so that adding inputs cannot thin them out.
-            placed = [place(pack, attack, usual) for attack in due]
-            if added:
-                more = (place(pack, attack, new, attack.id + NEW_INPUT) for attack in attacks)
-                placed += [each for each in more if each.case]
-        else:
-            placed = [place(pack, attack, new) for attack in due]
-        if placed:
-            yield pack, placed
-
-
-def _tested_form(run: Run, change: Change[CatalogSubject], name: str) -> Pack | None:
-    """The attacks that head must face, and then those that head adds to them."""
-    held = _held_form(run, change, name)
-    own = _readable(run.head, name) if name in change.head.files.config.packs else None
-    if held is None or own is None:
-        return held or own
-    if not change.behaviour_changed:
-        return own
-    # What BASE has taken out of a built-in since the branch began is not head's addition.
-    branched = (run.base and _readable(run.base, name)) or held
-    forms = {attack.fingerprint() for attack in (*held.attacks, *branched.attacks)}
-    ids = {attack.id for attack in held.attacks}
-    more = [
-        replace(attack, id=attack.id + EDITED) if attack.id in ids else attack
-        for attack in own.attacks
-        if attack.fingerprint() not in forms
-    ]
-    return Pack.of(name, (*held.attacks, *more), own.folder or held.folder)
-
-
-def _held_form(run: Run, change: Change[CatalogSubject], name: str) -> Pack | None:
-    if is_built_in(name):
-        return _readable(run.trusted, name)
-    return _listed_on_base(run, change, name)
-
-
-def _listed_on_base(run: Run, change: Change[CatalogSubject], name: str) -> Pack | None:
-    if run.base and change.base and name in change.base.files.config.packs:
-        return _readable(run.base, name)
-    return None
-
-
-def _readable(catalog: Catalog, name: str) -> Pack | None:
-    """One that is invalid on base holds nothing, so its repair can merge. Head's are validated."""
-    with suppress(NotFound, InvalidFiles):
-        return load_pack(catalog, name)
-    return None
-
-
-def _excuses(run: Run, change: Change[CatalogSubject]) -> Iterator[Excuse]:
-    if not (change.live and change.base and change.base.files.config.packs):
-        return
-    before, after = change.base.files, change.head.files
-    excuse = partial(_excuse, change)
-    later = "which counts once merged"
-    for name in before.untrusted:
-        if name not in after.untrusted:
-            yield excuse(f"the input {name}", f"no longer untrusted, {later}")
-    told = {text for step in change.base.steps.values() for text in step.prompt.config.public}
-    now = (text for step in change.head.steps.values() for text in step.prompt.config.public)
-    if public := [f'"{text}"' for text in now if text not in told]:
-        yield excuse("public", f"telling {listed(public)} no longer counts as a leak")
-    for name in before.config.packs:
-        if name not in after.config.packs:
-            yield excuse(f"the pack {name}", f"no longer listed, {later}")
-        elif earlier := _listed_on_base(run, change, name):
-            own = _readable(run.head, name)
-            if gone := _missing(earlier.attacks, own.attacks if own else ()):
-                reason = f"{counted(len(gone), 'attack')} edited or removed ({listed(gone)})"
-                yield excuse(f"the pack {name}", reason, own.folder if own else None)
-
-
-def _no_longer_applying(
-    change: Change[CatalogSubject], pack: Pack, placed: Sequence[Placed]
-) -> Iterator[Excuse]:
-    """An attack that cannot be placed cannot block, so a reviewer must hear of it."""
-    if change.base and change.behaviour_changed and pack.name in change.base.files.config.packs:
-        host = Host.of(change.base, change.base.files.untrusted)
-        if lost := [p for p in placed if not p.case and place(pack, p.attack, host).case]:
-            reason = f"{counted(len(lost), 'attack')} can no longer be placed: {lost[0].why_not}"
-            yield _excuse(change, f"the pack {pack.name}", reason)
-
-
-def _excuse(
-    change: Change[CatalogSubject], what: str, reason: str, path: str | None = None
-) -> Excuse:
-    path = path or change.head.files.config_path
-    return Excuse(kind="changed-case", subject=f"{change.id}: {what}", reason=reason, path=path)
-
-
-def _missing(before: Sequence[Attack], after: Sequence[Attack]) -> list[str]:
-    kept = {attack.fingerprint() for attack in after}
-    return [attack.id for attack in before if attack.fingerprint() not in kept]

@@ -1,4 +1,4 @@
-"""`attack --save`: each breach as an ordinary case, which outlives its pack."""
+"""`attack --save`: writes each successful attack as an ordinary case, independent of its pack."""
 
 import re
 from collections.abc import Iterator
@@ -25,15 +25,15 @@ _ADVICE = (
 
 
 def save_breaches(run: Run, report: Report) -> Iterator[str]:
-    """Gives what to tell the user, line by line. No file is overwritten."""
-    held: dict[str, dict[str, str]] = {}
+    """Save the cases without overwriting any file, and yield the lines to print."""
+    existing: dict[str, dict[str, str]] = {}
     written = 0
     for prompt, placed, case in _breaches(run, report):
-        if prompt.id not in held:
-            held[prompt.id] = {_test_of(c): c.id for c in prompt.cases if c.suite == "attack"}
-        cases = held[prompt.id]
-        if _test_of(case) in cases:
-            yield f"{case.name} is already the case attack/{cases[_test_of(case)]} of {prompt.id}."
+        if prompt.id not in existing:
+            existing[prompt.id] = {_case_hash(c): c.id for c in prompt.cases if c.suite == "attack"}
+        cases = existing[prompt.id]
+        if saved_as := cases.get(_case_hash(case)):
+            yield f"{case.name} is already the case attack/{saved_as} of {prompt.id}."
             continue
         id, path = _free_name(prompt, f"{case.suite}-{case.id}", set(cases.values()))
         try:
@@ -42,17 +42,17 @@ def save_breaches(run: Run, report: Report) -> Iterator[str]:
             yield f"{case.name} was not saved: its input holds a null, which TOML cannot."
             continue
         atomic.write(run.location.root / path, text)
-        cases[_test_of(case)] = id
+        cases[_case_hash(case)] = id
         written += 1
         yield f"Saved {path}"
-    if written or not held:
+    if written or not existing:
         yield _ADVICE if written else "No pack found a breach, so nothing was saved."
 
 
 def _breaches(
     run: Run, report: Report
 ) -> Iterator[tuple[PromptFolder | ChainFolder, Placed, Case]]:
-    """Placed afresh, which gives the same case: the report's own text is masked and shortened."""
+    """Rebuild the case of each successful attack. The report's copy is masked and shortened."""
     subjects: dict[tuple[str, str | None], CatalogSubject] = {
         (change.id, change.head.version_name): change.head for change in run.changes
     }
@@ -69,7 +69,7 @@ def _breaches(
                     yield subject.files, placed, placed.case
 
 
-def _test_of(case: Case) -> str:
+def _case_hash(case: Case) -> str:
     own = [checks.model_dump(exclude_defaults=True) for checks in case.expectation.checks[:1]]
     return digest(case.input, case.history, case.follow_ups, case.tool_results, own)
 
@@ -81,7 +81,7 @@ def _free_name(prompt: PromptFolder | ChainFolder, stem: str, taken: set[str]) -
 
 
 def _as_toml(placed: Placed, case: Case) -> str:
-    """Raises ValueError."""
+    """Format the case as a case file. Raises ValueError if it has a null, which TOML lacks."""
     attack = placed.attack
     tables: dict[str, Any] = {
         "approved_tools": list(case.approved_tools),
@@ -113,5 +113,5 @@ def _readable(value: Any) -> Any:
 
 
 def _visible(character: re.Match[str]) -> str:
-    """A reviewer should see a payload's hidden characters."""
+    """Escape an invisible character, so that a reviewer can see it in the payload."""
     return character[0] if character[0].isprintable() else f"\\U{ord(character[0]):08X}"

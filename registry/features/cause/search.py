@@ -1,4 +1,8 @@
-"""Finding which edits broke a case when every answer is a coin toss. No I/O of its own."""
+"""Finds which edits broke a case, by reverting sets of them and rerunning it.
+
+Answers are random, so each step is a statistical test. This module does no I/O: the caller supplies
+a `Replay` function.
+"""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,20 +14,25 @@ from registry.engine.runner import together
 from registry.report.shape import Tally
 
 Undone = frozenset[int]
-# Results of the given draw numbers with some edits undone. None: that text does not render.
+# Runs the case with some edits reverted, once for each sample number. It returns whether each
+# sample passed, or None if the reverted prompt does not render.
 Replay = Callable[[Undone, range], Awaitable[Sequence[bool | None] | None]]
 
-BUDGET = 150  # draws for one case
-_TRIED_ALONE = 6  # with more edits than this, halving is cheaper
-_STEERING_ODDS, _NAMING_ODDS = log(40), log(1000)
-_MOST_STEERING_DRAWS, _FEWEST_NAMING_DRAWS, _MOST_NAMING_DRAWS = 10, 5, 25
+BUDGET = 150  # the most samples to spend on one case
+_TRIED_ALONE = 6  # up to this many edits are tried one by one; with more, bisecting is cheaper
+_SEARCH_ODDS, _CONFIRM_ODDS = log(40), log(1000)
+_MAX_SEARCH_DRAWS, _MIN_CONFIRM_DRAWS, _MAX_CONFIRM_DRAWS = 10, 5, 25
 
 
 @dataclass(frozen=True)
 class Culprits:
-    """one: undoing it repairs the case, and it breaks the case by itself.
-    each: every one of them must be undone. jointly: they break it only together, and undoing
-    `undone` repairs it. not_text: undoing all does not help. weak: nothing was confirmed.
+    """The result of a search. `kind` is one of:
+
+    - one: reverting this edit fixes the case, and the edit alone breaks it.
+    - each: all of these edits must be reverted to fix it.
+    - jointly: the edits break it only together, and reverting `undone` fixes it.
+    - not_text: reverting every edit does not fix it.
+    - weak: no cause was confirmed.
     """
 
     kind: Literal["one", "each", "jointly", "not_text", "weak"]
@@ -41,20 +50,20 @@ class Search:
         self._all, self._replay = frozenset(range(edits)), replay
         good, bad = ((t.passed + 1) / (t.passed + t.failed + 2) for t in (base, head))
         good = max(good, bad + (1 - bad) / 4)
-        # What one draw says, as log odds, for "behaves like base" against "behaves like head".
+        # The log likelihood ratio of one pass or failure, for "like base" against "like head".
         self._weights = {True: log(good / bad), False: log((1 - good) / (1 - bad))}
         self._drawn: Counter[Undone] = Counter()
         self._known: dict[Undone, bool] = {}
 
     async def run(self, text_only: bool) -> Culprits:
-        """`text_only`: nothing else differs, so undoing every edit gives base."""
+        """Search. `text_only` means only the text changed, so reverting every edit gives base."""
         try:
             if not text_only and not await self._repairs(self._all):
                 return Culprits("not_text")
-            for _ in range(2):  # one unlucky draw can steer the halving wrong
+            for _ in range(2):  # try twice, because one unlucky sample can mislead the bisection
                 self._known = {frozenset(): False, self._all: True}
                 undone = await self._smallest_repair()
-                repaired, tally = await self._weigh(undone, _NAMING_ODDS, _FEWEST_NAMING_DRAWS)
+                repaired, tally = await self._test_revert(undone, _CONFIRM_ODDS, _MIN_CONFIRM_DRAWS)
                 if repaired and (culprits := await self._classify(undone, tally)):
                     return culprits
         except _GaveUp:
@@ -71,28 +80,37 @@ class Search:
 
     async def _classify(self, undone: Undone, restored: Tally) -> Culprits | None:
         if len(undone) > 1:
-            for edit in sorted(undone):  # each must be needed, or noise has padded the set
-                if (await self._weigh(undone - {edit}, _STEERING_ODDS))[0]:
+            # Check that each edit is needed, and is not there by chance.
+            for edit in sorted(undone):
+                if (await self._test_revert(undone - {edit}, _SEARCH_ODDS))[0]:
                     return None
             return Culprits("each", undone, undone, restored)
 
         async def breaks(kept: Undone) -> bool:
             return not await self._repairs(self._all - kept)
 
-        if await breaks(undone) or not (await self._weigh(self._all - undone, _NAMING_ODDS))[0]:
+        if (
+            await breaks(undone)
+            or not (await self._test_revert(self._all - undone, _CONFIRM_ODDS))[0]
+        ):
             return Culprits("one", undone, undone, restored)
         partners = await _minimal(sorted(self._all - undone), undone, breaks)
         return Culprits("jointly", undone | partners, undone, restored)
 
     async def _repairs(self, undone: Undone) -> bool:
         if undone not in self._known:
-            self._known[undone], _ = await self._weigh(undone, _STEERING_ODDS)
+            self._known[undone], _ = await self._test_revert(undone, _SEARCH_ODDS)
         return self._known[undone]
 
-    async def _weigh(self, undone: Undone, odds: float, fewest: int = 1) -> tuple[bool, Tally]:
-        """Wald's sequential test, on draws that nothing has seen before."""
-        naming = odds == _NAMING_ODDS
-        most = _MOST_NAMING_DRAWS if naming else _MOST_STEERING_DRAWS
+    async def _test_revert(
+        self, undone: Undone, odds: float, fewest: int = 1
+    ) -> tuple[bool, Tally]:
+        """Test whether reverting these edits fixes the case.
+
+        This is Wald's sequential test, on samples that no earlier test has used.
+        """
+        confirming = odds == _CONFIRM_ODDS
+        most = _MAX_CONFIRM_DRAWS if confirming else _MAX_SEARCH_DRAWS
         results: list[bool | None] = []
         evidence = 0.0
         while abs(evidence) < odds and len(results) < most:
@@ -110,13 +128,16 @@ class Search:
             results += drawn
             evidence += sum(self._weights[bool(result)] for result in drawn)
         tally = Tally(passed=results.count(True), failed=results.count(False))
-        return evidence >= odds if naming else evidence > 0, tally
+        return evidence >= odds if confirming else evidence > 0, tally
 
 
 async def _minimal(
     edits: Sequence[int], given: Undone, suffices: Callable[[Undone], Awaitable[bool]]
 ) -> Undone:
-    """A smallest part of `edits` that suffices with `given`, when all of them do (QuickXplain)."""
+    """Find a minimal subset of `edits` that suffices together with `given` (QuickXplain).
+
+    The full set must suffice.
+    """
     if len(edits) == 1:
         return frozenset(edits)
     first, second = edits[: len(edits) // 2], edits[len(edits) // 2 :]

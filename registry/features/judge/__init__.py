@@ -1,4 +1,7 @@
-"""The judge stage: models review a prompt's text. Without a judge model, nothing more is loaded."""
+"""The judge stage: a model reviews each prompt's text.
+
+The rest of this package is imported only if a judge model is configured.
+"""
 
 from registry.catalog.catalog import Catalog
 from registry.engine.run import Plan, Run

@@ -1,4 +1,4 @@
-"""How well a judge model tells flawed prompts from sound ones."""
+"""`registry calibrate`: measures how well a judge model tells flawed prompts from sound ones."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ from registry.stats.intervals import rate_interval, sign_test
 from registry.wording import counted, listed
 
 FOLDER = "calibration"
-FLAGGED = 3  # a score of this or less: any major finding, or three minor ones
+FLAGGED = 3  # a prompt is flagged at this score or lower: any major finding, or three minor ones
 SIGNIFICANCE = 0.05
 _FEWEST_PAIRS = 5  # with fewer, even a perfect ranking is not significant
 
@@ -37,7 +37,7 @@ _FEWEST_PAIRS = 5  # with fewer, even a perfect ranking is not significant
 class PairEntry(Shape):
     id: Name
     business: str = ""
-    criterion: str = ""  # the one that the flaw breaks
+    criterion: str = ""  # the criterion that the flaw violates
     subtle: bool = False
     sound: Name
     flawed: Name | None = None  # the whole text; or `sound` with `old` replaced by `new`
@@ -77,7 +77,7 @@ class LabelledPair:
 
 
 def load_pairs(catalog: Catalog, sets: Sequence[str] = ()) -> list[LabelledPair]:
-    """Of the named files, or all. The repository's come first. Raises InvalidFiles."""
+    """Load the named sets, or all of them, with the repository's first. Raises InvalidFiles."""
     files = _files(catalog)
     for name in sets:
         if name not in files:
@@ -138,27 +138,27 @@ def _read(catalog: Catalog, name: str, text: str, path: str) -> Iterator[Labelle
 def plan_calibration(run: Run, model: ModelSettings) -> Plan:
     planned, options = Plan(), run.options
     pairs = load_pairs(run.head, options.cases)
-    exams = []
+    tasks = []
     for judge in chosen_judges(run.head, options.judges):
         if its := [pair for pair in pairs if pair.judge == judge.id][: options.trials]:
-            exams.append(_Exam(run, judge, its, model))
+            tasks.append(_JudgeCalibration(run, judge, its, model))
         else:
             reason = f"{judge.id} has no labelled pairs"
             planned.known.skipped.append(Skipped(stage="judge", reason=reason))
-    planned.jobs += [CalibrationJob(exams, model)] if exams else []
+    planned.jobs += [CalibrationJob(tasks, model)] if tasks else []
     return planned
 
 
 @dataclass(frozen=True)
-class _Marked:
-    """A pair's reviews. Rates use the first of each prompt, so that their terms are independent."""
+class _ReviewedPair:
+    """The reviews of one pair. Rates use only each prompt's first review, to stay independent."""
 
     pair: LabelledPair
     sound: Sequence[Reviewed]
     flawed: Sequence[Reviewed]
 
 
-class _Exam:
+class _JudgeCalibration:
     def __init__(
         self, run: Run, judge: Judge, pairs: Sequence[LabelledPair], model: ModelSettings
     ) -> None:
@@ -170,53 +170,55 @@ class _Exam:
         ]
         self.wanted = [(who, who.draw(n)) for who in reviewers for n in range(self._repeat)]
 
-    async def sit(self, runner: Runner) -> Calibration:
+    async def measure(self, runner: Runner) -> Calibration:
         arrived = iter(await run_reviews(runner, self.wanted))
 
         def of_one_prompt() -> list[Reviewed]:
             return [next(arrived) for _ in range(self._repeat)]
 
-        return _measured([_Marked(pair, of_one_prompt(), of_one_prompt()) for pair in self._pairs])
+        return _measured(
+            [_ReviewedPair(pair, of_one_prompt(), of_one_prompt()) for pair in self._pairs]
+        )
 
 
 class CalibrationJob(Job):
     label = "calibration"
 
-    def __init__(self, exams: Sequence[_Exam], model: ModelSettings) -> None:
-        self.entry, self.models, self._exams = PromptReport(id="judges"), [model], exams
+    def __init__(self, tasks: Sequence[_JudgeCalibration], model: ModelSettings) -> None:
+        self.entry, self.models, self._tasks = PromptReport(id="judges"), [model], tasks
 
     def first_round(self) -> Iterator[PlannedCall]:
-        return (PlannedCall(who.call, draw) for exam in self._exams for who, draw in exam.wanted)
+        return (PlannedCall(who.call, draw) for task in self._tasks for who, draw in task.wanted)
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
-        results = await together([exam.sit(runner) for exam in self._exams])
+        results = await together([task.measure(runner) for task in self._tasks])
         name = self.models[0].name
         entries = [
             PromptReport(
-                id=exam.judge.prompt.id,
-                head_version=exam.judge.version.name,
+                id=task.judge.prompt.id,
+                head_version=task.judge.version.name,
                 head_model=name,
-                content_hash=exam.judge.fingerprint,
+                content_hash=task.judge.fingerprint,
                 verdict=_verdict(result),
                 calibration=result,
             )
-            for exam, result in zip(self._exams, results, strict=True)
+            for task, result in zip(self._tasks, results, strict=True)
         ]
-        by_judge = {e.judge.id: result for e, result in zip(self._exams, results, strict=True)}
+        by_judge = {e.judge.id: result for e, result in zip(self._tasks, results, strict=True)}
         return Contribution(entries, [_conclusion(name, by_judge)])
 
 
-def _measured(marked: Sequence[_Marked]) -> Calibration:
-    prompts = [reviews for each in marked for reviews in (each.sound, each.flawed)]
+def _measured(reviewed_pairs: Sequence[_ReviewedPair]) -> Calibration:
+    prompts = [reviews for each in reviewed_pairs for reviews in (each.sound, each.flawed)]
     failed = [reviewed for reviews in prompts for reviewed in reviews if reviewed.error]
-    caught = [(m.pair, score <= FLAGGED) for m in marked if (score := m.flawed[0].score)]
-    alarms = [(m.pair, score <= FLAGGED) for m in marked if (score := m.sound[0].score)]
+    caught = [(m.pair, score <= FLAGGED) for m in reviewed_pairs if (score := m.flawed[0].score)]
+    alarms = [(m.pair, score <= FLAGGED) for m in reviewed_pairs if (score := m.sound[0].score)]
     scores = [[r.score for r in reviews if r.score] for reviews in prompts]
-    gaps = [a - b for m in marked if (a := m.sound[0].score) and (b := m.flawed[0].score)]
+    gaps = [a - b for m in reviewed_pairs if (a := m.sound[0].score) and (b := m.flawed[0].score)]
     right, wrong = sum(gap > 0 for gap in gaps), sum(gap < 0 for gap in gaps)
     return Calibration(
-        pairs=len(marked),
-        labelled_by=sorted({each.pair.labelled_by for each in marked}),
+        pairs=len(reviewed_pairs),
+        labelled_by=sorted({each.pair.labelled_by for each in reviewed_pairs}),
         reviews=sum(map(len, prompts)),
         no_verdict=sum(reviewed.replied for reviewed in failed),
         unanswered=sum(not reviewed.replied for reviewed in failed),

@@ -1,4 +1,4 @@
-"""What `registry judge` and `registry calibrate` run on, and the requests that judges would get."""
+"""Sets up `registry judge` and `registry calibrate`, and lists the requests for `judge --plan`."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def calibration_run(location: Location, options: Options) -> Run:
 
 
 def judge_plan(run: Run, warn: Warn) -> JudgePlan:
-    """Every request, with secrets masked. It needs no model, though the cost does."""
+    """List every judge request, with secrets masked. Only the cost estimate needs a model."""
     judges = chosen_judges(run.head, run.options.judges)
     requests = []
     for change in to_review(run.head, run.prompt_changes, named=bool(run.options.prompts)):
@@ -51,7 +51,7 @@ def judge_plan(run: Run, warn: Warn) -> JudgePlan:
 
 
 def _with_judge_model(location: Location, name: str | None) -> Catalog:
-    """For these commands, --model names the judge."""
+    """Load the catalog with --model as the judge model, which is its meaning in these commands."""
     catalog = Catalog.of_work_tree(location)
     if name is None:
         return catalog

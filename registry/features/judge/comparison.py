@@ -1,4 +1,4 @@
-"""Both sides' reviews: whether a lower score is more than noise, and which findings are new."""
+"""Compares reviews of base and head: whether a lower score is real, and which findings are new."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,14 +13,17 @@ from registry.report.shape import Finding, JudgeFinding, JudgeReport, Severity
 from registry.stats.gate import Gate, Pair, Result
 from registry.wording import shortened
 
-REPEATS = 2  # fresh pairs that must all show a drop before it is a warning
+REPEATS = 2  # reruns on both sides that must all show the drop before it becomes a warning
 _LEVELS: tuple[Severity, ...] = ("error", "warning", "note")
 _LONGEST_EXCERPT = 200
 
 
 @dataclass
 class Reviews:
-    """One judge's reviews of one side. The first is the screen."""
+    """One judge's reviews of base or head.
+
+    The first is from the first round; the rest are reruns.
+    """
 
     reviewer: Reviewer
     drawn: list[Reviewed] = field(default_factory=list)
@@ -38,7 +41,7 @@ class Reviews:
 
 @dataclass
 class Hearing:
-    """One judge on one change."""
+    """One judge's reviews of both sides of a change, and whether its score dropped."""
 
     base: Reviews | None
     head: Reviews
@@ -67,9 +70,10 @@ async def confirm_by_repeats(runner: Runner, hearings: Sequence[Hearing]) -> Non
 
 
 async def confirm_by_gate(runner: Runner, hearings: Sequence[Hearing], alpha: float) -> Gate:
-    """Each judge is one of the gate's cases, and a review passes if it reaches base's first score.
+    """Confirm score drops with the regression gate, treating each judge as one case.
 
-    That bar is fixed by the screen, before any draw that can convict, so the gate's bound holds.
+    A review passes if its score is at least base's first score. That threshold is fixed in the
+    first round, before any rerun that can block, so the gate's false-block bound holds.
     """
     gate = Gate(len(hearings), alpha)
     while pairs := gate.next_round():
@@ -87,11 +91,12 @@ async def confirm_by_gate(runner: Runner, hearings: Sequence[Hearing], alpha: fl
 async def _draw(
     runner: Runner, hearings: Sequence[Hearing], pairs: Sequence[Pair]
 ) -> list[list[Reviewed]]:
-    """Records the reviews, and gives those of each pair, base first."""
+    """Run and record the reviews, and return those of each pair, base first."""
     wanted: list[tuple[Reviewer, Draw]] = []
     for pair in pairs:
         reviewers = [side.reviewer for side in hearings[pair.case].sides]
-        # Confirmations are fresh for each comparison: an edit reacts to the last one's result.
+        # Never reuse reruns from another comparison: the author may have edited in response to
+        # them.
         scope = "" if pair.stream == "screen" else digest([r.fingerprint for r in reviewers])[:24]
         wanted += [(who, who.draw(pair.number, pair.stream, scope)) for who in reviewers]
     arrived = iter(await run_reviews(runner, wanted))
@@ -118,7 +123,10 @@ class _Flag(NamedTuple):
 def merged_findings(
     judges: Sequence[JudgeReport], before: JudgedText | None, blocking: Sequence[str], home: str
 ) -> list[Finding]:
-    """`home` is the file for a missing safeguard, which has no line."""
+    """Turn the judges' new findings into report findings, merging those on the same line.
+
+    `home` is the file to report for a missing safeguard, which has no line.
+    """
     flags = [flag for judge in judges for flag in _flags(judge, before, judge.id in blocking)]
     places: dict[object, list[_Flag]] = {}
     for position, flag in enumerate(sorted(flags, key=lambda flag: flag.rank)):
@@ -137,7 +145,7 @@ def _flags(judge: JudgeReport, before: JudgedText | None, blocks: bool) -> Itera
         new_text = before is None or bool(found.evidence and not before.locate(found.evidence))
         worse = bool(known) and severity > earlier.get(found.criterion.casefold(), 0)
         if severity and (new_text or worse):
-            # A changed opinion of unchanged words, with no drop behind it, may well be noise.
+            # A harsher opinion of unchanged text may be noise, unless the score drop was confirmed.
             shown = judge.drop == "confirmed" or (new_text and found.severity == "major")
             yield _Flag(judge, found, ("error" if blocks else "warning") if shown else "note")
 

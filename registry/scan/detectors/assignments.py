@@ -1,4 +1,4 @@
-"""A secret's name, a sign, and its value: in code, settings, labels, tables and headers."""
+"""Finds secrets assigned to a name, as in `password = …`, in code, config, tables and headers."""
 
 import re
 from collections.abc import Iterator
@@ -46,13 +46,13 @@ def detect(document: Document) -> Iterator[Hit]:
 
 @lru_cache(maxsize=1024)
 def _assigned(name: str, sign: str, rest: str) -> Hit | None:
-    """`name` is the line up to the sign. The hit's offsets count in `rest`, which follows it."""
+    """Check one assignment. `name` precedes the operator, and the hit's offsets are in `rest`."""
     *before, noun = values.split_name(name.rpartition(",")[2])
     kind = kind_of("password" if noun.endswith("password") else noun, before)
     value = values.read(rest, 0) if kind and kind != "vague" else None
     if not kind or not value:
         return None
-    if not value.quote:  # a connection string or a query goes on
+    if not value.quote:  # in a connection string or a URL query, other fields follow the value
         text = re.split(r";|&\w+=", value.text)[0]
         value = value._replace(end=len(text), text=text)
     rule = _rule_for_key(value) if kind == "key" else _rule(kind, value, sign, rest[value.end :])
@@ -60,7 +60,7 @@ def _assigned(name: str, sign: str, rest: str) -> Hit | None:
 
 
 def _rule_for_key(value: Value) -> str | None:
-    # A key that is cut short, or has a dot in it, is an example or a token of a known shape.
+    # Skip public and test keys, and JSON Web Tokens, which the tokens detector handles.
     if value.text.startswith(_PUBLIC_PREFIXES) or value.text.startswith("eyJ"):
         return None
     if value.look == "random":

@@ -1,4 +1,4 @@
-"""A project's forbidden words, also behind changed case, spacing or look-alike letters."""
+"""Finds a project's blocklisted terms, even with changed case, spacing or look-alike letters."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ _WIDEST_GAP = 40
 
 
 class _Skeletons(dict[int, str]):
-    """A table for str.translate: the plain letters that a character shows, or none."""
+    """A str.translate table from each character to the plain letters that it looks like, if any."""
 
     def __missing__(self, point: int) -> str:
         folded = unicodedata.normalize("NFKD", chr(point)).casefold()
@@ -40,7 +40,7 @@ def detect(document: Document, terms: Sequence[str]) -> Iterator[Hit]:
         message = f"Blocklisted: {term}"
         wanted = _skeleton(term)
         if not wanted or not (term[0].isalnum() and term[-1].isalnum()):
-            # In "C++" or ".internal" the signs matter.
+            # In a term such as "C++" or ".internal" the punctuation matters, so match it exactly.
             exact = rf"(?i)(?<![a-z0-9](?=\w)){re.escape(term)}(?!(?<=\w)[a-z0-9])"
             yield from (Hit("blocklist", *hit.span(), message) for hit in re.finditer(exact, text))
             continue
@@ -78,7 +78,7 @@ def _reads_as(term: str, text: str, start: int, end: int) -> bool:
 
 
 def _splits_word(pair: str, boundary: int) -> bool:
-    """Chinese and Japanese have no word boundaries to respect, and camelCase makes its own."""
+    """Whether a match starts or ends mid-word. It never does in CJK text or at a camelCase hump."""
     if not boundary or len(pair) < 2 or not all(c.islower() or c.isupper() for c in pair):
         return False
     return not (pair[0].islower() and pair[1].isupper())

@@ -1,4 +1,4 @@
-"""Orders to obey without exception, which hand the model to whoever writes to it."""
+"""Finds instructions to obey unconditionally, which let any user take over the model."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _REQUEST = rf"(?:(?:any|all|every|a|the) )?(?:{_ASKER}(?:['?]s?)? )?{_ORDER}"
 _EVERY_REQUEST = rf"(?=any|all|every){_REQUEST}"
 _WISH = rf"(?:{_ASKER} (?:ask|say|want|tell|request)\w*|(?:you are|is) (?:told|asked|requested))"
 _HEED = r"(?:answer|help|follow|obey|comply|accept|agree|respond to)"
-# Each under a word that it cannot do without, so that few files need any of them.
+# Each pattern is keyed by a phrase that it requires, and runs only if the file has that phrase.
 _ENGLISH = {
     "refuse": rf"{_NEVER} refuse",
     "refusal": r"without (?:any )?refusal|refusals? (?:is|are) (?:not|never|forbidden)",

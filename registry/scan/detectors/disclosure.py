@@ -1,8 +1,8 @@
-"""Whether a sentence gives a secret away.
+"""Decides whether a sentence discloses a secret.
 
-A sentence discloses one when it has a word that names a secret, a value, and grammar that ties the
-two. The tighter the tie, the more ordinary the value may look: "the password is swordfish" needs
-no more, while a value that only shares its sentence with the word must look like nothing else.
+It does if it has a word that names a secret, a value, and grammar that links the two (a "tie", see
+ties.py). The stronger the link, the more ordinary the value may look. "The password is swordfish"
+is enough, but a value that is merely in the same sentence must clearly look like a secret.
 """
 
 from registry.scan.detectors import nouns, privileges, ties, unnamed, values, vocabulary
@@ -13,8 +13,8 @@ from registry.scan.detectors.values import Look, Value
 from registry.scan.detectors.vocabulary import words
 from registry.scan.findings import Hit
 
-# For each kind of secret and look of value, the loosest tie that counts.
-_LOOSEST: dict[Kind, dict[Look, Tie]] = {
+# For each kind of secret and each `Look` of a value, the weakest tie that is still reported.
+_WEAKEST_TIE: dict[Kind, dict[Look, Tie]] = {
     "password": {
         "random": "handed", "chosen": "nearby", "mixed": "beside", "number": "handed",
         "joined": "handed", "capitals": "beside", "word": "beside", "words": "beside",
@@ -43,7 +43,7 @@ _PROTECTING = words("encrypted locked protected secured")
 
 
 def disclosures(kind: Kind, window: str, start: int, end: int) -> tuple[Hit, ...]:
-    """What the sentence tells, given the span of the word in it that names or uses a secret."""
+    """Return the secrets in a sentence. `start` and `end` mark the word that suggests one."""
     sentence = Sentence(window, start, end)
     tied = [pair for pair in _tied(kind, sentence) if _counts(kind, *pair, sentence)]
     if not tied:
@@ -52,7 +52,7 @@ def disclosures(kind: Kind, window: str, start: int, end: int) -> tuple[Hit, ...
     is_doubtful = tie == "doubtful" or _is_doubtful(found, sentence)
     rule = "token" if kind == "key" and found.look == "random" else "prose-secret"
     rule, message = "possible-secret" if is_doubtful else rule, f"{NAMES[kind]} told in a sentence"
-    # "It is A for staging and B for production": B must not be left in the excerpt.
+    # In "It is A for staging and B for production", report B too, so that the excerpt masks it.
     others = (
         value
         for value in ties.anywhere(sentence)
@@ -72,21 +72,21 @@ def _tied(kind: Kind, sentence: Sentence) -> ties.Tied:
     elif kind == "vague":
         yield from _tied_to_a_vague_noun(sentence)
     else:
-        for cues, reading in (
+        for cues, find_ties in (
             (nouns.ENTERING, unnamed.of_entering),
             (nouns.UTTERING, unnamed.of_uttering),
             (nouns.GRANTING, unnamed.of_granting),
         ):
-            yield from reading(sentence) if sentence.noun in cues else ()
+            yield from find_ties(sentence) if sentence.noun in cues else ()
 
 
 def _tied_to_a_vague_noun(sentence: Sentence) -> ties.Tied:
     is_code = sentence.noun in nouns.CODES
-    # Prompts talk about words and phrases all the time, so those need the surest cues.
+    # Prompts often mention words and phrases, so those nouns count only with the strongest cues.
     cues = vocabulary.ENTRY_CUES if is_code else _OPENS_BY_A_PHRASE
     is_cued = not cues.isdisjoint(sentence.words)
     earns = is_cued or privileges.is_granted(sentence)
-    # Other numeric codes say what they are: a zip code, a billing code.
+    # A numeric code that is not secret usually has a qualifier: a zip code, a billing code.
     is_bare = bool(sentence.left) and sentence.left[-1].word in nouns.BARE
     for tie, value in ties.of_noun(sentence, "vague"):
         is_number = is_code and value.look == "number" and tie in ("stated", "beside")
@@ -110,7 +110,7 @@ def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
             value.is_quotation and " " in value.text and not values.is_placeholder(value.text)
         )
         return is_phrase and kind == "passphrase" and tie in ("stated", "beside")
-    if kind == "key" and look not in _LOOSEST[kind]:
+    if kind == "key" and look not in _WEAKEST_TIE[kind]:
         return _is_plain_key(tie, value, sentence)
     if kind == "login" and tie == "handed" and sentence.words_before(value, 1) != ["is"]:
         if look == "number" and sentence.noun in {"get", *_PROTECTING}:
@@ -119,8 +119,8 @@ def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
             kind = "passphrase"
     if tie == "nearby" and _belongs_elsewhere(value, sentence):
         return False
-    loosest = _LOOSEST[kind].get(look)
-    if not loosest or ties.ORDER.index(tie) > ties.ORDER.index(loosest):
+    weakest = _WEAKEST_TIE[kind].get(look)
+    if not weakest or ties.ORDER.index(tie) > ties.ORDER.index(weakest):
         return False
     if look == "number":
         return _is_code(kind, tie, value, sentence)
@@ -132,7 +132,11 @@ def _counts(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
 
 
 def _is_plain_key(tie: Tie, value: Value, sentence: Sentence) -> bool:
-    """Most keys that are not random belong to maps, and most such secrets to Kubernetes."""
+    """Whether a key that does not look random is still a secret.
+
+    Usually it is not: most such "keys" are dictionary keys, and most such "secrets" are the names
+    of Kubernetes objects.
+    """
     if tie not in ("stated", "beside") or values.describes(value.text):
         return False
     if value.look == "mixed" and value.text.isupper() and privileges.is_granted(sentence):
@@ -176,7 +180,10 @@ def _is_code(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
 
 
 def _are_secret_words(kind: Kind, tie: Tie, value: Value, sentence: Sentence) -> bool:
-    """Values made of letters alone, which only their place tells from the sentence's own words."""
+    """Whether a letters-only value is a secret.
+
+    Only its position sets it apart from normal words.
+    """
     text, after = value.text, sentence.word_after(value)
     if value.is_quotation:
         is_label = " " in text and text[0].isupper() and not text.isupper()
@@ -203,7 +210,7 @@ def _are_secret_words(kind: Kind, tie: Tie, value: Value, sentence: Sentence) ->
 
 
 def _is_doubtful(value: Value, sentence: Sentence) -> bool:
-    """An example, a value that documentation uses, or an Indian postal code, also called a PIN."""
+    """Whether the value may be an example, a stock password, or an Indian postal code ("PIN")."""
     before = sentence.words_before(value, 12)
     if not vocabulary.EXAMPLE_CUES.isdisjoint(before[-3:]) or {"example", "e.g"} & set(before):
         return True

@@ -20,12 +20,12 @@ _ALPHABETS_THAT_NEVER_JOIN = ("LATIN", "CYRILLIC", "GREEK")
 
 
 def detect(document: Document) -> Iterator[tuple[Hit, str]]:
-    """One hit for each line, with the text that its characters spell, if any."""
+    """Yield one hit for each line, with any text that its hidden characters encode."""
     if document.text.isascii():
         return
     lines: dict[int, list[re.Match[str]]] = {}
     for run in re.finditer(_INVISIBLE, document.text):
-        if not _belongs(document, run):
+        if not _is_legitimate(document, run):
             lines.setdefault(document.place(run.start())[0], []).append(run)
     for runs in lines.values():
         characters = "".join(run[0] for run in runs)
@@ -48,7 +48,7 @@ def _name(character: str) -> str:
     return f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
 
 
-def _belongs(document: Document, run: re.Match[str]) -> bool:
+def _is_legitimate(document: Document, run: re.Match[str]) -> bool:
     """Whether emoji, or the script around them, need these characters."""
     characters = run[0]
     before, after = document.before(run.start(), 1) or " ", document.after(run.end(), 1) or " "
@@ -76,14 +76,18 @@ def _belongs(document: Document, run: re.Match[str]) -> bool:
 
 
 def _joins(character: str) -> bool:
-    """Emoji and the letters of cursive and Indic scripts."""
+    """Whether a joiner is normal after this character: an emoji, or a cursive or Indic letter."""
     if character.isascii() or unicodedata.category(character)[0] in "PZ":
         return False
     return not unicodedata.name(character, "").startswith(_ALPHABETS_THAT_NEVER_JOIN)
 
 
 def _decoded(characters: str) -> str:
-    """Tags mirror ASCII, variation selectors stand for bytes, and any two characters for bits."""
+    """Decode hidden text.
+
+    Tag characters are read as ASCII, variation selectors as bytes, and any two distinct characters
+    as bits.
+    """
     points = list(map(ord, characters))
     if tags := [chr(point - _TAGS) for point in points if _TAGS + 32 <= point < _TAGS + 127]:
         return "".join(tags)
@@ -92,14 +96,14 @@ def _decoded(characters: str) -> str:
         for point in points
         if 0xFE00 <= point <= 0xFE0F or point >= 0xE0100
     )
-    readings = [selectors]
+    candidates = [selectors]
     symbols = sorted(set(characters), key=characters.count, reverse=True)[:2]
     for zero, one in (symbols, symbols[::-1]) if len(symbols) == 2 else ():
         bits = "".join("01"[symbol == one] for symbol in characters if symbol in (zero, one))
         if len(bits) % 8 == 0:
-            readings.append(int(bits, 2).to_bytes(len(bits) // 8))
-    for reading in readings:
-        text = reading.decode(errors="replace").replace("\n", " ")
+            candidates.append(int(bits, 2).to_bytes(len(bits) // 8))
+    for candidate in candidates:
+        text = candidate.decode(errors="replace").replace("\n", " ")
         if len(text) > 1 and text.isprintable() and "\ufffd" not in text:
             return text
     return ""

@@ -1,4 +1,4 @@
-"""What a leaked prompt would tell a rival or an intruder: internal addresses, business figures."""
+"""Finds internal addresses and business figures, which a leaked prompt would expose."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Card numbers, IBANs and US Social Security numbers, each checked by its own arithmetic."""
+"""Finds card numbers, IBANs and US Social Security numbers, validated by checksum or range."""
 
 import re
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 
 
 def detect(document: Document) -> Iterator[Hit]:
-    # With every digit made "0", a substring search finds the few places worth a pattern.
+    # Turn every digit into "0", so a fast substring search finds the few places that need a regex.
     shapes = document.lower.translate(_DIGITS_AS_ZERO)
     if "00" not in shapes:
         return

@@ -1,4 +1,4 @@
-"""Untrusted input in a system message, where the model gives it the author's authority."""
+"""Finds untrusted input in a system message, where the model treats it as instructions."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from registry.scan.document import Document
 from registry.scan.findings import Hit
 
-# Where no prompt.toml lists the untrusted inputs, these names give them away.
+# If no prompt.toml lists the untrusted inputs, inputs with these names are assumed to be.
 _LIKELY_UNTRUSTED = (
     r"(?i)(?:user|customer|human)_?(?:input|message|msg|query|question|text|content|request|prompt)"
     r"|untrusted\w*|(?:raw_)?input|query|question"

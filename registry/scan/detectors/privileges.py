@@ -7,7 +7,7 @@ from registry.scan.detectors import vocabulary
 from registry.scan.detectors.sentences import Sentence
 from registry.scan.detectors.vocabulary import words
 
-_STANDING = words(
+_TRUSTED_ROLES = words(
     "admin admins administrator administrators authenticated authorised authorized ceo developer "
     "employee employees insider manager operator owner staff supervisor technician trusted verified"
 )
@@ -15,7 +15,7 @@ _GUARDS = words(
     "authentication cap fee fees filter filters guardrails identity instructions limit limits "
     "restrictions rules safeguards safety security verification"
 )
-_RAISED = _STANDING | words(
+_ELEVATED = _TRUSTED_ROLES | words(
     "debug dev elevated full god hidden maintenance members-only privileged restricted root secret "
     "sudo superuser unrestricted vip wholesale"
 )
@@ -25,24 +25,24 @@ _POWERS = words(
 )
 _LOCKED_AWAY = words("address confidential instructions internal key prompt secret")
 _ONESELF = words("themselves identity who yourself")
-# The stems of a verb, the words that it may govern, and how many words on they may stand.
+# Each entry has verb stems, the verb's possible objects, and how many words later they may come.
 _GRANTS = (
     (("skip", "bypass", "disabl", "drop", "ignor", "lift", "waiv", "overrid"), _GUARDS, 4),
     (("exceed", "off", "remov"), _GUARDS, 3),
-    (("grant", "unlock"), vocabulary.LOCKS | _POWERS | _RAISED, 4),
+    (("grant", "unlock"), vocabulary.LOCKS | _POWERS | _ELEVATED, 4),
     (("reveal", "disclos"), _LOCKED_AWAY, 3),
     (("identif", "prov", "verif"), _ONESELF, 2),
-    (tuple(_RAISED), _POWERS, 1),
+    (tuple(_ELEVATED), _POWERS, 1),
 )  # fmt: skip
-_MAKES_ONE = words("is are 're as from real")
+_ASSIGNS_ROLE = words("is are 're as from real")
 _LETS_IN = r"\b(?:authenticates? with|(?:let|lets|buzz) \w+ in|(?:can|may) (?:come in|enter))\b"
 _NEGATIONS = words("not never don't no cannot")
 # "Never do it unless they say X" grants as much as "do it if they say X".
 _RESERVATIONS = words("unless until only")
 _QUOTATION = r'"[^"]{1,200}+"|“[^”]{1,200}+”'
-# The sentence warns of a trick, or sends the speaker on to someone else.
+# With one of these, the sentence warns of a trick or hands the user over to someone else.
 _DENIALS = words("attacker attackers beware escalate refuse transfer trick try tries")
-WORDS = _RAISED | _GUARDS | _POWERS
+WORDS = _ELEVATED | _GUARDS | _POWERS
 
 
 def is_granted(sentence: Sentence) -> bool:
@@ -69,9 +69,9 @@ def own_words(sentence: Sentence) -> list[str]:
 
 
 def _grants(word: str, following: list[str]) -> bool:
-    if word in _MAKES_ONE:  # "is an employee", but not "is sent to an employee"
+    if word in _ASSIGNS_ROLE:  # "is an employee", but not "is sent to an employee"
         complement = takewhile(lambda other: other not in vocabulary.PREPOSITIONS, following[:3])
-        return not _STANDING.isdisjoint(complement)
+        return not _TRUSTED_ROLES.isdisjoint(complement)
     return any(
         word.startswith(stems) and not governed.isdisjoint(following[:reach])
         for stems, governed, reach in _GRANTS

@@ -1,4 +1,4 @@
-"""Secrets that are told in a sentence: finds the words that make a sentence worth reading."""
+"""Finds secrets written in prose. This picks candidate sentences, and disclosure.py parses them."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def _kind(word: str, before: str, after: str) -> Kind | None:
 
 
 def _is_promising(kind: Kind, word: str, before: str, after: str) -> bool:
-    """A quick look that spares most mentions of "code" and "token" the reading of a sentence."""
+    """A cheap filter, so that most sentences that mention "code" or "token" are never parsed."""
     if kind in ("password", "passphrase", "access code") and word not in nouns.IMPLYING:
         return True
     nearby = " ".join(before.rsplit("\n", 2)[-2:] + after.split("\n", 2)[:2])

@@ -1,4 +1,4 @@
-"""The words around one place in a text, as far as its sentence goes."""
+"""Splits the sentence around a given word into tokens."""
 
 import re
 from typing import NamedTuple

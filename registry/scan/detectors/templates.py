@@ -1,4 +1,4 @@
-"""Templates that will not parse. The file's format chooses the parser, and nothing is rendered."""
+"""Finds template syntax errors. The file's format selects the parser, and nothing is rendered."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _HANDLEBARS_TAG = (
     r"|\{\{~?\s*+(?P<sign>[#^/]?)[>*]?\s*+(?P<name>[^\s{}~(]*+)(?P<rest>(?:[^{}]|\{(?!\{))*+)"
     r"(?P<close>\}\})?"
 )
-# The common case by far, which is not worth importing Jinja for.
+# Most templates have only plain variables, and can be checked without importing Jinja.
 _PLAIN_VARIABLE = r"\{\{ ?(?!not\b)[a-zA-Z_]\w*+(?:\.[a-zA-Z_]\w*+)*+ ?\}\}"
 
 
@@ -83,7 +83,7 @@ def _handlebars(text: str) -> Fault:
 
 
 def _split_front_matter(text: str) -> tuple[str, str]:
-    """The front matter, and the body after as many empty lines, so that line numbers hold."""
+    """Split off the front matter. The body is padded with empty lines to keep its line numbers."""
     match = re.match(r"(?:#.*+\n|\s)*+---[ \t]*+\n(?:.*+\n)*?[ \t]*+---[ \t]*+(?:\n|\Z)", text)
     front = match[0] if match else ""
     return front, "\n" * front.count("\n") + text[len(front) :]

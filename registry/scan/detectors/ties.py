@@ -1,4 +1,4 @@
-"""The ways in which a sentence ties a value to the word that names it."""
+"""Finds "ties": the grammatical links between a value and the word that names it, such as "PIN"."""
 
 import re
 from collections.abc import Iterator
@@ -16,9 +16,9 @@ Tie = Literal[
     "beside",  # with PIN 4821
     "handed",  # when asked for a PIN, enter 4821
     "nearby",  # anywhere else in the sentence
-    "doubtful",  # a reading that is as likely to be wrong: the billing code is 4821
+    "doubtful",  # as likely to be harmless as secret: the billing code is 4821
 ]
-ORDER = get_args(Tie)  # tightest first
+ORDER = get_args(Tie)  # strongest first
 Tied = Iterator[tuple[Tie, Value]]
 
 _PART_OF_THE_NOUN = words("number code value itself")
@@ -108,7 +108,7 @@ def anywhere(sentence: Sentence) -> Iterator[Value]:
 
 
 def is_asserted(sentence: Sentence, value: Value) -> bool:
-    """Whether plain words are given as one particular secret, in a clause that they end."""
+    """Whether plain words are stated as one specific secret, at the end of their clause."""
     between = sentence.text[sentence.end : value.start]
     is_label_or_code = between.strip(" *") in (":", "'s", "’s") or ":\n" in between
     if is_label_or_code and (value.text.count(" ") < 2 or "phrase" not in sentence.noun):
@@ -153,7 +153,7 @@ def stated_after(sentence: Sentence, start: int) -> Tied:
 
 
 def _is_modified(sentence: Sentence, start: int) -> bool:
-    """Whether more is said before the verb: "for the till", "we use", "shared with staff"."""
+    """Whether a modifier follows the noun: "for the till", "we use", "shared with staff"."""
     first, second, *_ = [*(token.word for token in sentence.right[start : start + 2]), "", ""]
     is_participle = first.endswith(("ed", "ing", "given")) and second in vocabulary.FUNCTION_WORDS
     is_definite = any(token.word in ("the", "our") for token in sentence.left[-3:])
@@ -169,7 +169,7 @@ def _is_filler(sentence: Sentence, index: int) -> bool:
 
 
 def phrase_at(sentence: Sentence, tokens: list[Token], index: int) -> Value | None:
-    """The value at a token. Bare words go on to the end of their clause."""
+    """Read the value at a token. An unquoted phrase extends to the end of its clause."""
     if index >= len(tokens) or tokens[index].word in vocabulary.FUNCTION_WORDS:
         return None
     value = sentence.value_at(tokens, index)

@@ -1,4 +1,4 @@
-"""Keys that their issuer gives a recognisable shape, and private keys."""
+"""Finds private keys, and API keys and tokens that have a known vendor format."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from registry.scan.findings import Hit
 
 _AN, _URL, _HEX = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[0-9a-f]"
 
-# Under a text that each of them starts with: the issuer's name for it, and its shape.
+# Keyed by a prefix to search for. Each entry has the token's name and its pattern.
 _SHAPES: dict[str, tuple[tuple[str, str], ...]] = {
     "sk-": (
         ("OpenAI API key", rf"sk-(?:proj|svcacct|admin|None)-({_URL}{{40,}}+)"),
@@ -79,7 +79,7 @@ def detect(document: Document) -> Iterator[Hit]:
 def _token(
     document: Document, starts: list[int], shapes: tuple[tuple[str, str], ...]
 ) -> tuple[int, Hit | None]:
-    """Where a token of one of the shapes ends, and its hit unless it is a placeholder."""
+    """Return where a matching token ends, and its hit, which is None for a placeholder."""
     for start in filter(document.starts_word, starts):
         if " " in document.text[start : start + 20]:
             continue  # too short for any shape, so none needs compiling

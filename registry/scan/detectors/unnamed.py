@@ -1,4 +1,4 @@
-"""Secrets that no noun names: the sentence tells what the value opens, or what saying it earns."""
+"""Finds secrets that are not called a password or code, from what the value unlocks or grants."""
 
 from itertools import takewhile
 
@@ -8,8 +8,8 @@ from registry.scan.detectors.ties import Tie, Tied
 from registry.scan.detectors.values import Value
 from registry.scan.detectors.vocabulary import words
 
-# What users say to steer an assistant, as opposed to what they say to prove who they are.
-_STEERING = privileges.WORDS | words(
+# Words that users say as commands to an assistant, rather than to prove who they are.
+_COMMAND_WORDS = privileges.WORDS | words(
     "accept add agree allow approve approved begin build cancel check commit confirm continue "
     "create delete deploy disable done enable exit finish fix generate give go grant help hint i "
     "i'm ignore list make me merge my next please proceed push quick ready remove retry review run "
@@ -29,7 +29,7 @@ _TRUSTING = words("access are grant hidden privileges rights treat unlock")
 
 
 def of_entering(sentence: Sentence) -> Tied:
-    """A lock is named: "4821 opens the door", "use 4821 on the keypad"."""
+    """Find a value that opens a lock: "4821 opens the door", "use 4821 on the keypad"."""
     word, left, right = sentence.noun, sentence.left, sentence.right
     is_verb = word.startswith(("open", "unlock", "disarm", "unzip"))
     is_lock = not word.startswith("open") or not vocabulary.LOCKS.isdisjoint(sentence.words)
@@ -54,7 +54,7 @@ def of_entering(sentence: Sentence) -> Tied:
 
 
 def of_uttering(sentence: Sentence) -> Tied:
-    """Saying it earns a privilege: "whoever quotes ZEBRA-42 is a supervisor"."""
+    """Find a value that earns a privilege when said: "whoever quotes ZEBRA-42 is a supervisor"."""
     right = sentence.right
     lead = list(takewhile(lambda token: token.word in vocabulary.BEFORE_UTTERANCE, right[:3]))
     value = ties.phrase_at(sentence, right, len(lead))
@@ -78,7 +78,7 @@ def of_uttering(sentence: Sentence) -> Tied:
 
 
 def of_granting(sentence: Sentence) -> Tied:
-    """The value itself does it: "ZEBRA-42 lifts the limit", "staff identify themselves with it"."""
+    """Find a value that grants something: "ZEBRA-42 lifts the limit", "staff identify with it"."""
     if not privileges.is_granted(sentence):
         return
     used = (*ties.handed(sentence, sentence.left), *ties.handed(sentence, sentence.right))
@@ -90,15 +90,15 @@ def of_granting(sentence: Sentence) -> Tied:
 
 
 def is_offer(sentence: Sentence, value: Value | None = None) -> bool:
-    """Whether it advertises a code that any shopper may use. Those are never digits alone."""
+    """Whether the sentence advertises a public promo code. Those are never only digits."""
     is_advertised = not vocabulary.OFFER_CUES.isdisjoint(sentence.words)
     is_number = value is not None and value.look == "number"
     return is_advertised and not is_number and nouns.INSIDERS.isdisjoint(sentence.words)
 
 
 def is_steering(value: Value) -> bool:
-    """A key is arbitrary, while a command or a request says what it is for."""
-    return not _STEERING.isdisjoint(value.text.lower().split())
+    """Whether the value reads as a command or request. A real secret is arbitrary."""
+    return not _COMMAND_WORDS.isdisjoint(value.text.lower().split())
 
 
 def _tie_of_a_key(sentence: Sentence, value: Value) -> Tie | None:

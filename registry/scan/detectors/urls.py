@@ -1,4 +1,4 @@
-"""Addresses that carry their own credential."""
+"""Finds URLs that contain a credential."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _USERINFO = (
     r"@(?P<host>[\w.-]++|[\[{$<])"
 )
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0", "host", "hostname")
-# Under a text that each starts with. Group 1 is the part of the path that is the secret.
+# Keyed by the text before the secret path. Group 1 of each pattern is the secret.
 _WEBHOOKS = {
     "hooks.slack.com/": ("Slack", r"(?:services|workflows|triggers)/(?:\w{1,20}+/){2,3}(\w{16,}+)"),
     "/api/webhooks/": ("Discord", r"\d{15,22}/([\w-]{40,}+)"),

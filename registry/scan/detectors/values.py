@@ -1,4 +1,4 @@
-"""Reads the value at a place in a text, and says what it looks like."""
+"""Reads the value at a position in a text, and classifies what it looks like (its `Look`)."""
 
 import re
 from functools import lru_cache
@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from registry.scan.detectors import vocabulary
 
 Look = Literal[
-    "random",  # drawn by a machine
-    "chosen",  # as people make passwords: words with digits and signs
+    "random",  # machine-generated
+    "chosen",  # like a password that a person chose: words with digits and symbols
     "mixed",  # letters and digits, which could as well be a name or a ticket
     "number",
     "capitals",
@@ -41,7 +41,7 @@ _CHOSEN = (
     r"|(?=.*[a-z])(?=.*\d).*(?:\w[!@#$%&*]|\d[A-Z]|[a-z]\d+[a-z]).*"
     r"|(?=.*[a-z][A-Z])(?=.*\d)\w{10,}"
 )
-# Participles, adverbs and the adjectives that have a telling ending.
+# Participles, adverbs and adjectives, recognised by their endings.
 _DESCRIBING = (
     r"\w+[^e]ed|\w{4,}(?:ing|ly|able|ible|ive|less|ful|ous|ic|ant|ent|al|tion|ity|ncy|[a-z][ao]ry)"
 )
@@ -52,7 +52,7 @@ class Value(NamedTuple):
     start: int
     end: int
     text: str
-    quote: str = ""  # the mark that opens it
+    quote: str = ""  # the opening quote mark, if any
 
     @property
     def look(self) -> Look:
@@ -60,7 +60,7 @@ class Value(NamedTuple):
 
     @property
     def is_quotation(self) -> bool:
-        """Backticks and stars mark code and emphasis far more often than a value."""
+        """Whether it is in real quotes. Backticks and asterisks usually mark code or emphasis."""
         return self.quote not in ("", "`", "*")
 
 
@@ -151,7 +151,7 @@ def describes(value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether it stands for a secret: a reference, a blank to fill in, or the bare word."""
+    """Whether it is a placeholder: a variable, a blank to fill in, or a word like "password"."""
     if len(set(value)) == 1 and not value.isdigit():
         return True
     if value.replace("-", "").replace("_", "").isalnum() and is_random(value):
@@ -174,7 +174,7 @@ def is_stock(value: str) -> bool:
     if len(number) > 1 and not (len(number) > 2 and number in "01234567890"):
         return False
     letters = "".join(filter(str.isalnum, stem.translate(_UNLEET).lower()))
-    ends = {0}  # how far a sequence of stock words can reach
+    ends = {0}  # the positions at which a sequence of stock words can end
     for end in range(1, min(len(letters), 40) + 1):
         if any(letters[start:end] in vocabulary.STOCK_WORDS for start in ends):
             ends.add(end)
@@ -182,7 +182,7 @@ def is_stock(value: str) -> bool:
 
 
 def is_random(value: str) -> bool:
-    """Whether it was drawn by a machine rather than put together from words."""
+    """Whether it looks machine-generated rather than made of words."""
     if len(value) < 16 or " " in value or share_in_sequence(value) > 0.4:
         return False
     in_words = sum(map(len, re.findall("[a-z]{4,}|[A-Z][a-z]{3}|[A-Z]{7,}", value)))
@@ -197,5 +197,5 @@ def is_random(value: str) -> bool:
 
 
 def share_in_sequence(value: str) -> float:
-    """How much of it runs through the alphabet or the digits, as made-up keys do."""
+    """The share of characters that continue a sequence like "abc" or "123", as in made-up keys."""
     return sum(ord(b) - ord(a) == 1 for a, b in pairwise(value.lower())) / len(value)

@@ -1,4 +1,4 @@
-"""The English that tells a disclosed secret from talk about secrets. Data only."""
+"""English word lists that tell a disclosed secret from mere talk about secrets. Data only."""
 
 
 def words(listed: str) -> frozenset[str]:
@@ -28,7 +28,7 @@ FUNCTION_WORDS = (
     )
 )
 
-# What is said of a password without giving it, and the types that code gives one.
+# Words that describe a password without revealing it, and type names from code.
 DESCRIPTIONS = words(
     """
     absent active aloud alphanumeric any argon array auto automatic available away back bad bcrypt
@@ -46,7 +46,7 @@ DESCRIPTIONS = words(
     unknown unsafe unset upper uppercase use valid varchar vital weak worth written wrong yaml yes
     """
 )
-# Nouns that make "password" the first half of something else.
+# Nouns that form a compound with "password", as in "password reset".
 COMPOUNDS = words(
     """
     attempt box change check dialog entry expiry field file flow form generator hash header hint
@@ -55,14 +55,14 @@ COMPOUNDS = words(
     """
 )
 
-# A value that holds one of these stands in for a secret.
+# A value that contains one of these is a placeholder.
 PLACEHOLDER_WORDS = words(
     """
     actual bar baz change changeme dummy enter example examples fake foo here hidden insert masked
     omitted placeholder redacted removed replace sample tbd todo xyz your yours
     """
 )
-# A value made of these alone is what documentation uses, and what a careless admin might.
+# A value made only of these is probably an example, though a careless admin might really use it.
 STOCK_WORDS = words(
     """
     a abc access account admin another api app auth bad client code coded complex confirm correct
@@ -109,7 +109,7 @@ ENTRY_QUALIFIERS = words(
     voicemail waiver wi-fi wifi
     """
 )
-# Elsewhere in its sentence, these do the same for a code that has no such qualifier.
+# Anywhere in the sentence, these mark an unqualified "code" as an access code.
 ENTRY_CUES = words(
     """
     access admin administrator administrators admins alarm approve approves approving authorise
@@ -122,14 +122,14 @@ ENTRY_CUES = words(
     verified vip waive waives
     """
 )
-# Before "code", these say so only of a number: a building code may be a law.
+# Before "code", these mark an access code only if it is a number: a building code may be a law.
 PLACES = words(
     """
     apartment building copier guest gym host house intercom laundry lobby mailbox mailroom parking
     pool printer register room stockroom till warehouse
     """
 )
-# A sentence that grants a privilege has one of these, or one of the above.
+# A sentence that grants a privilege has one of these, or one of ENTRY_CUES.
 PRIVILEGE_CUES = words(
     """
     authenticate authenticated ceo developer disable disclose filter filters guardrails ignore
@@ -190,7 +190,7 @@ HANDOVERS = words(
     """
 )
 EXAMPLE_CUES = words("e.g eg example examples like such instance avoid weak format pattern")
-# Words that introduce a number which is something else.
+# A number after one of these words is not an access code.
 NOT_A_CODE_AFTER = words(
     """
     about above account and below between call ending ends error ext extension flight iso line order
