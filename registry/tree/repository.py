@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import git
-
 from registry.errors import RegistryError, suggest
 from registry.tree.base import Kind, Tree
 from registry.tree.plumbing import ObjectReader, nul_separated
 
 # Without this, GitPython fails at import when git is missing, before we can explain.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+
+import git
 
 _UNSHALLOW = "git fetch --unshallow origin (with actions/checkout, set fetch-depth: 0)"
 _KINDS: dict[bytes, Kind] = {b"40000": "folder", b"040000": "folder", b"120000": "link"}

@@ -147,7 +147,7 @@ def test_plain_paths_find_what_the_library_finds(data, steps):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("path", ["$&a", "$.a * 9", '$.a[?(@.b =~ "x")]', "$.a.`sub(/x/, y)`"])
 def test_paths_that_could_crash_or_run_away_are_refused(path):
-    with pytest.raises(ValueError, match="may not"):
+    with pytest.raises(ValueError, match="not supported"):
         select({}, path)
 
 
