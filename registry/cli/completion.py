@@ -1,11 +1,15 @@
-"""Shell completion. The scripts only ask this command, so they never go out of date."""
+"""Shell completion. The scripts ask this command for every word, so they never go out of date."""
 
 import argparse
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 from pathlib import Path
+from typing import Any
+
+from argcomplete import CompletionFinder
 
 from registry.cli import browsing
 from registry.cli.main import COMMANDS, build_parser
@@ -43,7 +47,7 @@ function __registry_words
 end
 complete -c registry -f -a '(__registry_words)'""",
 }
-# A folder's name is put on the user's command line, where it must not be able to run anything.
+# Folder names end up on the user's command line, so offer none that a shell could run as code.
 _HARMLESS = re.compile(r"[\w./@+-]+")
 
 
@@ -61,42 +65,29 @@ def run(arguments: argparse.Namespace) -> int:
     *before, typed = arguments.words or [""]
     offers = []
     with suppress(RegistryError):
-        offers = [word for word in _offers(before, typed) if word.startswith(typed)]
-    browsing.say(dict.fromkeys(filter(_HARMLESS.fullmatch, offers)))
+        offers = _offers(before, typed) if not typed or _HARMLESS.fullmatch(typed) else []
+    browsing.say(filter(_HARMLESS.fullmatch, offers))
     return 0 if offers else 1
 
 
-def _offers(before: Sequence[str], typed: str) -> Iterable[str]:
-    if not before:
-        return COMMANDS
-    parser = build_parser(before[0])
-    positionals: list[str] = []
-    awaited = None  # the option whose value comes next
-    for word in before:
-        if awaited:
-            awaited = None
-        elif word.startswith("-"):
-            action = parser._option_string_actions.get(word)
-            awaited = action if action and action.nargs != 0 else None
-        elif not positionals and word in _commands(parser):
-            parser = _commands(parser)[word]
-        else:
-            positionals.append(word)
-    if typed.startswith("-"):
-        shown = (action for action in parser._actions if action.help != argparse.SUPPRESS)
-        return [option for action in shown for option in action.option_strings]
-    slots = [action for action in parser._actions if not action.option_strings]
-    slots += [action for action in slots if action.nargs in ("*", "+")] * len(positionals)
-    action = awaited or next(iter(slots[len(positionals) :]), None)
-    if action is None or action.choices:
-        return map(str, action.choices or ()) if action else ()
+def _offers(before: Sequence[str], typed: str) -> list[str]:
     config = next((Path(b) for a, b in pairwise(before) if a == "--config"), None)
-    return _names(action.dest, positionals, typed, config)
 
+    def from_repository(action: argparse.Action, parsed_args: Any, **_: Any) -> list[str]:
+        given = [getattr(parsed_args, name, None) for name in ("id", "target")]
+        given += getattr(parsed_args, "ids", None) or []
+        return list(_names(action.dest, list(filter(None, given)), typed, config))
 
-def _commands(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
-    groups = (a.choices for a in parser._actions if isinstance(a, argparse._SubParsersAction))
-    return next(groups, {})
+    finder = CompletionFinder(
+        build_parser(*(name for name in before[:1] if name in COMMANDS)),
+        always_complete_options=False,
+        default_completer=from_repository,  # type: ignore[arg-type]
+        append_space=False,
+    )
+    # This entry point takes the line as an argument; the usual one needs argcomplete's own scripts.
+    line = f"{shlex.join(before)} {typed}"
+    offers = takewhile(bool, (finder.rl_complete(line, number) for number in count()))
+    return [str(offer)[len(line) - len(typed) :] for offer in offers]
 
 
 def _names(wanted: str, given: Sequence[str], typed: str, config: Path | None) -> Iterator[str]:

@@ -27,7 +27,7 @@ class Flags(NamedTuple):
 
 
 class _Job(NamedTuple):
-    """What a CI says of itself. An empty string: not stated."""
+    """What the CI's variables say about this job. An empty string means not stated."""
 
     api_url: str = ""
     web_url: str = ""

@@ -1,9 +1,8 @@
-"""What differs between forges, and a pull request's comments behind one interface."""
+"""A client for a pull request's comments, with a table of what differs between forges."""
 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from email.message import Message
 from http.client import HTTPException
 from itertools import count
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from registry import __version__, limits
 from registry.errors import RegistryError
 from registry.redaction import Redactor
+from registry.retries import is_temporary, retry_after
 
 _TIMEOUT_SECONDS = 30
 _REPLY_BYTES = 256 * limits.MIB  # a page of a hundred of GitLab's longest notes fits
@@ -21,87 +21,19 @@ _MOST_PAGES = 1000
 _SHORTEST_TOKEN = 4
 
 
-class ForgeError(RegistryError):
-    """`status` is None when no answer came. `passing` says whether trying again may help."""
-
-    def __init__(
-        self, message: str, status: int | None, wait: float | None = None, *, writing: bool = False
-    ) -> None:
-        super().__init__(message)
-        self.status = status
-        self.wait = wait
-        self.passing = status is None or status >= 500 or status == 429 or wait is not None
-        # A write follows a read of the same comments, so its 404 only hides a missing right.
-        self.forbidden = not self.passing and (status == 403 or (writing and status == 404))
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """urllib would send the token on to wherever a redirect leads."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
-
-
-class Api:
-    def __init__(self, url: str, headers: Mapping[str, str], secrets: Redactor) -> None:
-        self._url = url
-        self._headers = {"Accept": "application/json", "User-Agent": f"registry/{__version__}"}
-        self._headers.update(headers)
-        self._secrets = secrets
-        self._opener = build_opener(_NoRedirects)
-
-    def call(self, method: str, path: str, body: object = None) -> Any:
-        request = Request(self._url + path, headers=self._headers, method=method)
-        if body is not None:
-            request.data = json.dumps(body).encode()
-            request.add_header("Content-Type", "application/json")
-        asked = f"{method} {urlsplit(self._url).netloc}{urlsplit(request.full_url).path}"
-        try:
-            with self._opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
-                return json.loads(response.read(_REPLY_BYTES) or "null")
-        except HTTPError as error:
-            with error:
-                said = self._explanation(error)
-            message = f"{asked} was answered with {error.code}{f': {said}' if said else ''}."
-            raise ForgeError(
-                message, error.code, _wait(error.headers), writing=body is not None
-            ) from error
-        except (OSError, HTTPException) as error:
-            reason = self._secrets.text(str(getattr(error, "reason", error)))
-            raise ForgeError(f"{asked} got no answer: {reason}.", None) from error
-        except (ValueError, RecursionError) as error:
-            message = f"{asked} did not answer with JSON. Is {self._url} the forge's API?"
-            raise ForgeError(message, 200) from error
-
-    def _explanation(self, error: HTTPError) -> str:
-        if 300 <= error.code < 400:
-            return "a redirect, which is not followed. Check the API's URL and the repository"
-        try:
-            reply = json.loads(error.read(limits.MIB))
-            said = str(reply.get("message") or reply.get("error") or "")
-        except (OSError, HTTPException, ValueError, RecursionError, AttributeError):
-            return ""
-        return " ".join(self._secrets.text(said).split())[:300].rstrip(".")
-
-
-def _wait(headers: Message) -> float | None:
-    stated = headers.get("Retry-After", "")
-    return float(stated) if stated.isdecimal() else None
-
-
 class Forge(NamedTuple):
     name: str
     token_variables: tuple[str, ...]
     token_header: tuple[str, str]  # its name, and what goes before the token
-    job_users: tuple[str, ...]  # whom a CI job's own token posts as. Nobody can register them
+    job_users: tuple[str, ...]  # reserved accounts that a CI job's own token posts as
     permission: str  # how to give a token the right to comment
-    limit: int  # of one comment
+    limit: int  # on the length of one comment
     api_suffix: str
     pull: str
     comments: str
     comment: str
     update_method: str
-    file: str  # a line of a file, in a browser
+    file: str  # the path of a file's web page
 
 
 GITHUB = Forge(
@@ -160,6 +92,69 @@ class Destination(NamedTuple):
         return f"{self.web_url}{page}{f'#L{line}' if line else ''}"
 
 
+class ForgeError(RegistryError):
+    """`status` is None when no answer came. `temporary` says whether trying again may help."""
+
+    def __init__(
+        self, message: str, status: int | None, wait: float | None = None, *, writing: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.wait = wait
+        # GitHub's rate limit can be a 403, which only its Retry-After tells from a refusal.
+        self.temporary = status is None or is_temporary(status) or wait is not None
+        # The comments were just read, so a 404 on writing them means a missing permission.
+        self.forbidden = not self.temporary and (status == 403 or (writing and status == 404))
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """urllib would send the token on to wherever a redirect leads."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
+
+
+class Api:
+    def __init__(self, url: str, headers: Mapping[str, str], secrets: Redactor) -> None:
+        self._url = url
+        self._headers = {"Accept": "application/json", "User-Agent": f"registry/{__version__}"}
+        self._headers.update(headers)
+        self._secrets = secrets
+        self._opener = build_opener(_NoRedirects)
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        request = Request(self._url + path, headers=self._headers, method=method)
+        if body is not None:
+            request.data = json.dumps(body).encode()
+            request.add_header("Content-Type", "application/json")
+        asked = f"{method} {urlsplit(self._url).netloc}{urlsplit(request.full_url).path}"
+        try:
+            with self._opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
+                return json.loads(response.read(_REPLY_BYTES) or "null")
+        except HTTPError as error:
+            with error:
+                said = self._explanation(error)
+            message = f"{asked} was answered with {error.code}{f': {said}' if said else ''}."
+            wait = retry_after(dict(error.headers))
+            raise ForgeError(message, error.code, wait, writing=body is not None) from error
+        except (OSError, HTTPException) as error:
+            reason = self._secrets.text(str(getattr(error, "reason", error)))
+            raise ForgeError(f"{asked} got no answer: {reason}.", None) from error
+        except (ValueError, RecursionError) as error:
+            message = f"{asked} did not answer with JSON. Is {self._url} the forge's API?"
+            raise ForgeError(message, 200) from error
+
+    def _explanation(self, error: HTTPError) -> str:
+        if 300 <= error.code < 400:
+            return "a redirect, which is not followed. Check the API's URL and the repository"
+        try:
+            reply = json.loads(error.read(limits.MIB))
+            said = str(reply.get("message") or reply.get("error") or "")
+        except (OSError, HTTPException, ValueError, RecursionError, AttributeError):
+            return ""
+        return " ".join(self._secrets.text(said).split())[:300].rstrip(".")
+
+
 class Comment(NamedTuple):
     id: int
     body: str
@@ -185,12 +180,12 @@ class PullRequest:
         try:
             return _name(_table(self._api.call("GET", "/user"))) or None
         except ForgeError as error:
-            if error.passing:  # going on would add a second comment
+            if error.temporary:  # without the user, our comment could be missed and duplicated
                 raise
             return None
 
     def head(self) -> str | None:
-        """Its newest commit, if the token may read that."""
+        """The pull request's newest commit, if the token may read that."""
         try:
             pull = _table(self._api.call("GET", self.forge.pull.format(**self._names)))
         except ForgeError:

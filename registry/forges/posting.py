@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,23 +16,25 @@ from registry.forges.summary import append_summary
 from registry.redaction import Redactor
 from registry.report.markdown import COMMENT_LIMIT, render_comment
 from registry.report.shape import Report
+from registry.retries import retry_wait
 from registry.tree.plumbing import git
 
 _COMMIT = r"[0-9a-f]{40,64}"
-# At the very end only: a model's answer, quoted above, may hold a marker too.
-_LINE = re.compile(
+# Matched only at the very end, because a quoted model answer may contain a marker too.
+_MARKER = re.compile(
     rf"\n<!-- registry:(?P<key>[0-9a-f]+) format=\d+ commit=(?P<commit>{_COMMIT}|none) "
     r"started=(?P<started>\d{1,20})[^\n>]* -->\s*\Z"
 )
 _ATTEMPTS = 3
-_LONGEST_WAIT_SECONDS = 60
-_NAMELESS = (
+_UNKNOWN_USER = (
     "Posted the comment, but the next run will add another, because this token may not read "
     "its own user. Give it the scope read:user."
 )
 
 
 class Marker(NamedTuple):
+    """The hidden last line of our comment, which says which run wrote it."""
+
     key: str  # one for each settings file and command
     commit: str | None
     started: int  # microseconds since 1970
@@ -45,7 +46,7 @@ class Marker(NamedTuple):
 
     @classmethod
     def read(cls, body: str) -> Self | None:
-        if not (found := _LINE.search(body[-400:])):
+        if not (found := _MARKER.search(body[-400:])):
             return None
         commit = None if found["commit"] == "none" else found["commit"]
         return cls(found["key"], commit, int(found["started"]))
@@ -55,7 +56,7 @@ class Marker(NamedTuple):
         return f"<!-- registry:{self.key} format=1 {run} -->"
 
     def is_older_than(self, other: "Marker", head: str | None) -> bool:
-        """Commits decide before clocks do, because an old job can be run again later."""
+        """Compare commits first and start times second, because an old job can be rerun later."""
         if self.commit and other.commit and self.commit != other.commit:
             if head in (self.commit, other.commit):
                 return head == other.commit
@@ -71,7 +72,7 @@ def is_commit(text: str | None) -> bool:
 
 
 def _microseconds(started: str | None) -> int:
-    """Never in the future, or one report could hold the comment against all later ones."""
+    """Capped at now, or a report dated in the future would block all later updates."""
     now = datetime.now(UTC)
     try:
         moment = datetime.fromisoformat(started or "")
@@ -82,7 +83,7 @@ def _microseconds(started: str | None) -> int:
 
 
 def _is_ancestor(older: str, newer: str) -> bool:
-    """False too where there is no clone, or it lacks either commit."""
+    """Also False if there is no clone, or if it lacks either commit."""
     try:
         git(Path.cwd(), "merge-base", "--is-ancestor", older, newer)
     except RegistryError:
@@ -109,8 +110,8 @@ def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: b
         return PostResult(message + kept, is_warning=True)
 
     marker = Marker.of(report, pushed_commit(report.head.commit, variables))
-    worth_a_visit = to.run_url and report.verdict != "pass"
-    footer = f"\n<sub>[Full report and log]({to.run_url})</sub>\n" if worth_a_visit else ""
+    link_to_run = to.run_url and report.verdict != "pass"
+    footer = f"\n<sub>[Full report and log]({to.run_url})</sub>\n" if link_to_run else ""
     ending = f"{footer}\n{marker}"
     body = _markdown(report, to, to.forge.limit - len(ending.encode())) + ending
     create = not (if_changed and _is_empty(report))
@@ -125,32 +126,32 @@ def publish(report: Report, flags: Flags, variables: Variables, *, if_changed: b
 
 
 def _put(pull: PullRequest, marker: Marker, body: str, *, create: bool) -> PostResult:
-    ours = _ours(pull, marker.key)
+    ours = _our_comments(pull, marker.key)
     if not ours:
         if not create:
             return PostResult("No prompt changed, so there is no comment.")
         posted = pull.create(body)
-        if posted and posted.author and not posted.by_bot and not _knows_itself(pull):
-            return PostResult(_NAMELESS, is_warning=True)
+        if posted and posted.author and not posted.by_bot and not _token_has_user(pull):
+            return PostResult(_UNKNOWN_USER, is_warning=True)
         return PostResult("Posted the comment.")
     head = pull.head()
     if any(marker.is_older_than(earlier, head) for _, earlier in ours):
         return PostResult("The comment shows a newer run, and was left as it is.")
-    # There are several only if first runs raced. None may go on showing an old verdict.
+    # Concurrent first runs can each post a comment. Update all, so none shows an old verdict.
     for comment, _ in ours:
         if comment.body.strip() != body:
             pull.update(comment, body)
     return PostResult("Updated the comment.")
 
 
-def _knows_itself(pull: PullRequest) -> bool:
+def _token_has_user(pull: PullRequest) -> bool:
     try:
         return pull.whoami() is not None
-    except ForgeError:  # the comment is posted, and a passing fault says nothing of the token
+    except ForgeError:  # the comment is posted, and a temporary error says nothing of the token
         return True
 
 
-def _ours(pull: PullRequest, key: str) -> list[tuple[Comment, Marker]]:
+def _our_comments(pull: PullRequest, key: str) -> list[tuple[Comment, Marker]]:
     """Anyone can paste the marker, so the author must match too."""
     marked = [
         (comment, marker)
@@ -166,17 +167,15 @@ def _ours(pull: PullRequest, key: str) -> list[tuple[Comment, Marker]]:
 
 
 def _retried(put: Callable[[], PostResult]) -> PostResult:
-    """From the search on, so that a POST whose answer was lost is found rather than repeated."""
-    attempts = count(1)
-    while True:
-        attempt = next(attempts)
+    """Each attempt searches first, so a POST whose answer was lost is found and not repeated."""
+    for attempt in range(1, _ATTEMPTS):
         try:
             return put()
         except ForgeError as error:
-            wait = attempt / 2 if error.wait is None else error.wait
-            if not error.passing or attempt == _ATTEMPTS or wait > _LONGEST_WAIT_SECONDS:
+            if not error.temporary or (wait := retry_wait(attempt, error.wait, scale=2)) is None:
                 raise
             time.sleep(wait)
+    return put()
 
 
 def _advice(error: ForgeError, to: Destination) -> str:
@@ -206,7 +205,7 @@ def _is_empty(report: Report) -> bool:
 
 
 def _summarise(markdown: str, variables: Variables) -> str:
-    """A sentence on how it went. A summary that cannot be written must not cost the comment."""
+    """Write the job summary and say how it went. A failure must not prevent the comment."""
     try:
         return " The report is in the job summary." * append_summary(markdown, variables)
     except RegistryError as error:

@@ -13,14 +13,14 @@ _RESUME = "Raise it under [gate] in registry.toml; cached answers cost nothing o
 
 
 def price_of(settings: ModelSettings) -> Price | None:
-    """The configured price, else the list price that litellm knows. None is unknown, not free."""
+    """The configured price, or else litellm's list price. None means unknown, not free."""
     if settings.price is not None:
         return settings.price
     route = route_of(settings)
     if route.provider == LOCAL:
         return Price(0.0, 0.0)
     if route.provider == COMPATIBLE:
-        return None  # a server's own names say nothing of what it charges
+        return None  # a model's name on a custom server says nothing about its price
     return providers.price(route.provider, route.model)
 
 
@@ -46,11 +46,11 @@ class Budget:
         self._settled = asyncio.Event()
 
     async def reserve(self, amount: float, *, guess: bool) -> bool:
-        """Count a call, or wait for one in flight to settle and return False: ask again then.
+        """Reserve `amount` and count the call. False means that it had to wait: call this again.
 
-        A `guess` has no earlier bill to go by, so it goes alone.
+        `guess` says that no call has been billed yet, so no other may be in flight with this one.
         """
-        self._need_room()
+        self._check_max_calls()
         if self.max_cost is not None:
             fits = self._spent + math.fsum(self._reserved) + amount <= self.max_cost + _ROUNDING
             if self._reserved and (guess or not fits):
@@ -68,10 +68,10 @@ class Budget:
 
     def count(self) -> None:
         """Count a request that has no price, such as one to an app."""
-        self._need_room()
+        self._check_max_calls()
         self.spending.calls += 1
 
-    def _need_room(self) -> None:
+    def _check_max_calls(self) -> None:
         if self.spending.calls >= self._max_calls:
             raise RunStopped(f"The run reached max_calls = {self._max_calls}. {_RESUME}")
 

@@ -1,6 +1,8 @@
-"""Answers already paid for. A cache in trouble gives one warning and never ends a run."""
+"""The cache of model answers: how a key is made, the SQLite file, and recovery from damage.
 
-import contextlib
+A cache that cannot be used gives one warning and never ends a run.
+"""
+
 import json
 import sqlite3
 import time
@@ -17,8 +19,8 @@ from registry.models.providers import route_of
 from registry.models.types import Draw, Reply, Request
 from registry.settings import ModelSettings
 
-# Every other setting counts, so one that is added later is safe by default.
-# `params` count too, once a request's own are laid over them.
+# Settings that are left out of a key. All others are in it, so a new setting is safe by default.
+# `params` do enter the key, but only after they are merged with the request's own.
 _NO_EFFECT = {"key", "api_key_env", "concurrency", "timeout", "retries", "price", "params"}
 _SEEDS = 2**31
 FILE_NAME = "answers.sqlite3"
@@ -42,8 +44,9 @@ COMMIT;
 
 
 def as_sent(settings: ModelSettings, request: Request, draw: Draw) -> Request:
+    """The request with the model's default parameters merged in, and a seed for this sample."""
     params = {**settings.params, **request.params}
-    # One seed for every draw would make repeats into copies. The first keeps the user's own.
+    # With one seed, every sample would be the same. Only the first keeps the user's seed.
     if "seed" in params and draw != Draw(draw.case):
         params["seed"] = int(digest(params["seed"], draw)[:8], 16) % _SEEDS
     return Request(list(request.messages), params, [dict(tool) for tool in request.tools])
@@ -58,13 +61,13 @@ def model_identity(settings: ModelSettings) -> str:
 
 
 def cache_key(identity: str, sent: Request, draw: Draw) -> str:
-    # A model sees the order of a schema's properties, and `digest` alone would not.
+    # The order of a schema's properties matters to a model, but `digest` ignores key order.
     schemas = json.dumps([sent.tools, sent.params.get("response_format")], default=str)
     return digest(identity, sent.messages, sent.params, schemas, draw)
 
 
 class OtherFormat(sqlite3.Error):
-    pass
+    """Another release wrote the file, in a format that this one cannot read."""
 
 
 def is_damage(error: Exception) -> bool:
@@ -80,8 +83,10 @@ class ModelTotals(NamedTuple):
 
 
 class Store:
+    """The SQLite file. Its methods raise sqlite3.Error, which `Cache` handles."""
+
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        # Without a writable folder there can be no shared memory, which `immutable` does without.
+        # SQLite's shared-memory file needs a writable folder, unless the database is `immutable`.
         options = "?mode=ro&immutable=1" if read_only else ""
         self._db = sqlite3.connect(
             path.absolute().as_uri() + options,
@@ -132,7 +137,7 @@ class Store:
         return Reply(tool_calls=calls, **fields)
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
-        """Returns the answer that stands: another run may have stored one first."""
+        """Returns the stored answer, which is another run's if that run stored one first."""
         value = json.dumps({name: getattr(reply, name) for name in Reply.__slots__})
         row = (key, model, value, zlib.crc32((key + value).encode()), reply.cost, int(time.time()))
         if self._db.execute("INSERT OR IGNORE INTO answers VALUES (?,?,?,?,?,?)", row).rowcount:
@@ -150,7 +155,7 @@ class Store:
         self._db.execute("PRAGMA busy_timeout = 0")
 
     def salvage(self, damaged: Path) -> None:
-        """Copy what can be read from each end of a damaged file. Checksums tell what is sound."""
+        """Copy the readable rows from each end of a damaged file. `get` rejects corrupt ones."""
         with suppress(sqlite3.Error), closing(Store(damaged, read_only=True)) as old, self._db:
             self._db.execute("BEGIN IMMEDIATE")
             for direction in ("ASC", "DESC"):
@@ -186,12 +191,14 @@ class Store:
 
 
 class Cache:
+    """A `Store` that never raises. Answers that cannot be saved are kept in memory."""
+
     def __init__(self, folder: Path | None, warn: Callable[[str], None]) -> None:
         self._path = folder / FILE_NAME if folder else None
         self._warn = warn
         self._store: Store | None = None
         self._warned = self._replaced = False
-        # Equal draws share one answer within a run, even if it cannot be stored.
+        # Within a run, the same sample gets the same answer, even if it cannot be stored.
         self._unsaved: dict[str, tuple[str, Reply]] = {}
 
     def get(self, key: str) -> Reply | None:
@@ -204,7 +211,7 @@ class Cache:
             return self.get(key) if self._recover(error) else None
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
-        """Returns the answer that stands, so that two runs at once agree with their reruns."""
+        """Returns the stored answer, so that two concurrent runs agree with their reruns."""
         try:
             if store := self._open(create=True):
                 return store.put(key, model, reply)
@@ -225,8 +232,8 @@ class Cache:
 
     def close(self) -> None:
         if self._store:
-            with contextlib.suppress(sqlite3.Error), contextlib.closing(self._store) as store:
-                for key, (model, reply) in self._unsaved.items():  # there may be room by now
+            with suppress(sqlite3.Error), closing(self._store) as store:
+                for key, (model, reply) in self._unsaved.items():  # the disk may have space now
                     store.put(key, model, reply)
                 store.note_use()
         self._store = self._path = None
@@ -262,7 +269,7 @@ class Cache:
             if not self._replaced and _put_aside(path):
                 self._replaced = True
                 self._warn(f"The cache {path} is damaged ({error}). What is readable is kept.")
-                with contextlib.suppress(sqlite3.Error, OSError):
+                with suppress(sqlite3.Error, OSError):
                     if store := self._open(create=True):
                         store.salvage(path.with_name(DAMAGED_NAME))
                 return True
@@ -278,7 +285,7 @@ class Cache:
             self._warn(
                 f"Cannot use the cache {path}: {getattr(error, 'strerror', None) or error}. "
                 "The run goes on, but its new answers may not be kept. "
-                "REGISTRY_CACHE_DIR names another folder."
+                "Set REGISTRY_CACHE_DIR to use another folder."
             )
 
 

@@ -1,4 +1,4 @@
-"""Looking into the cache, and making it smaller."""
+"""What `registry cache` does: summarise the cache, and prune it."""
 
 import contextlib
 import sqlite3
@@ -90,7 +90,7 @@ def prune(folder: Path, days: int, model: str | None) -> Removed:
 
 
 def _explore_files(folder: Path, model: str | None) -> list[Path]:
-    """They belong to no one model."""
+    """These files are not tied to a model, so a filter by model selects none of them."""
     found = () if model else (folder / EXPLORE_FOLDER).glob("*")
     return [file for file in found if file.suffix in (".jsonl", ".html") and file.is_file()]
 

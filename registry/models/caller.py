@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import random
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,18 +13,16 @@ from registry.models.faults import Fault, Kind, excerpt
 from registry.models.transport import Transport
 from registry.models.types import CallFailed, Reply, Request, RunStopped
 from registry.redaction import Redactor
+from registry.retries import LONGEST_WAIT, Pause, retry_wait
 from registry.settings import ModelSettings, Price
 
-LONGEST_WAIT = 60.0  # a server that asks for more is out of quota, not busy
-_FIRST_WAIT = {Kind.THROTTLED: 0.5}
-_USUAL_FIRST_WAIT = 0.25
-_LONGEST_OWN_WAIT = 8.0
-# While other calls get through, a throttled one gets this many times its retries.
-_THROTTLED_PATIENCE = 8
-# Retries for these slow faults while a model has never answered, or other draws have given up.
-_RETRIES_IN_DOUBT = {Kind.UNREACHABLE: 2, Kind.STALLED: 1}
+# While other calls succeed, a rate-limited call may use this many times its configured retries.
+_THROTTLED_RETRY_FACTOR = 8
+# These failures are slow, so they get fewer retries if the model has never answered, or if other
+# calls have already given up.
+_RETRIES_IF_MAYBE_DOWN = {Kind.UNREACHABLE: 2, Kind.STALLED: 1}
 # How many different cases must fail, with no answer in between, to show that the model is down.
-# Faults that are slow to show take fewer.
+# Fewer are needed where each failure takes long.
 _OUTAGE = {Kind.UNREACHABLE: 1, Kind.THROTTLED: 3, Kind.STALLED: 8}
 _OUTAGE_AT_START = {**_OUTAGE, Kind.TRANSIENT: 8}
 _USUAL_OUTAGE = 32
@@ -33,28 +30,21 @@ _CHARACTERS_PER_TOKEN = 4
 
 
 class Endpoint:
-    """One server's slots and pause, shared by every model on it."""
+    """One server's concurrency limit and rate-limit pause, shared by every model on it."""
 
     def __init__(self) -> None:
         self.slots = asyncio.Semaphore(0)
         self._size = 0
-        self._resume_at = 0.0
+        self.pause = Pause()
 
     def widen(self, concurrency: int) -> None:
         while self._size < concurrency:
             self._size += 1
             self.slots.release()
 
-    def pause(self, seconds: float) -> None:
-        self._resume_at = max(self._resume_at, time.monotonic() + seconds)
-
-    @property
-    def pause_left(self) -> float:
-        return self._resume_at - time.monotonic()
-
 
 class Health:
-    """What one model's calls have shown so far."""
+    """Whether one model is answering, judging by its calls so far."""
 
     def __init__(self) -> None:
         self.answers = 0
@@ -71,7 +61,7 @@ class Health:
         self._stop.set()
 
     def is_down_after(self, case: str, fault: Fault) -> bool:
-        """Note a draw that failed with no answer to any other since it began."""
+        """Record a call that gave up while no other call got an answer."""
         self._failed_cases.add(case)
         enough = _OUTAGE if self.answers else _OUTAGE_AT_START
         return len(self._failed_cases) >= enough.get(fault.kind, _USUAL_OUTAGE)
@@ -81,14 +71,14 @@ class Health:
         return bool(self._failed_cases)
 
     async def sleep(self, seconds: float) -> None:
-        """Wait, but no longer than the model is in use."""
+        """Sleep, but wake early if the model is stopped."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._stop.wait()
 
 
 class Retries:
-    """One draw's attempts."""
+    """One call's attempts, and whether it gets another."""
 
     def __init__(self, allowed: int, health: Health) -> None:
         self._allowed, self._health = allowed, health
@@ -98,7 +88,7 @@ class Retries:
 
     @property
     def alone(self) -> bool:
-        """No other draw has had an answer since this one first failed."""
+        """No other call has had an answer since this one first failed."""
         return self._health.answers == self._answers_at_first
 
     def wait_after(self, fault: Fault) -> float | None:
@@ -112,22 +102,14 @@ class Retries:
         self._answers_at_last = health.answers
         self._counted += 1
         if health.failing or not health.answers:
-            allowed = min(allowed, _RETRIES_IN_DOUBT.get(fault.kind, allowed))
-        spent = self._counted > allowed or self.attempts > allowed * _THROTTLED_PATIENCE
+            allowed = min(allowed, _RETRIES_IF_MAYBE_DOWN.get(fault.kind, allowed))
+        spent = self._counted > allowed or self.attempts > allowed * _THROTTLED_RETRY_FACTOR
         if spent or fault.kind in (Kind.FATAL, Kind.REFUSED):
             return None
-        if fault.wait is None:
-            return self._own_wait(fault)
-        if fault.wait > LONGEST_WAIT:
-            return None
-        # A server that is wrong once about how long to wait must not use up the other attempts.
-        return fault.wait if self._counted == 1 else max(fault.wait, self._own_wait(fault))
-
-    def _own_wait(self, fault: Fault) -> float:
-        first = _FIRST_WAIT.get(fault.kind, _USUAL_FIRST_WAIT)
-        if self._health.failing and fault.kind is not Kind.THROTTLED:
-            first /= 16  # another draw has waited in full, and it did not help
-        return min(first * 2.0 ** (self._counted - 1), _LONGEST_OWN_WAIT) * random.uniform(0.5, 1)
+        if fault.kind is Kind.THROTTLED:
+            return retry_wait(self._counted, fault.wait, scale=2)
+        # If another call has already waited in full and still failed, a long wait will not help.
+        return retry_wait(self._counted, fault.wait, scale=1 / 16 if health.failing else 1)
 
 
 class Caller:
@@ -143,7 +125,7 @@ class Caller:
         self._endpoint, self._budget, self._redactor = endpoint, budget, redactor
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._health = Health()
-        self._dearest: float | None = None
+        self._highest_cost: float | None = None
         endpoint.widen(settings.concurrency)
 
     @cached_property
@@ -156,7 +138,7 @@ class Caller:
 
     async def call(self, request: Request, case: str) -> Reply:
         retries = Retries(self._settings.retries, self._health)
-        # A draw keeps its slot between attempts, so a failing server sees less load, not more.
+        # A call keeps its slot between attempts, so a failing server sees less load, not more.
         async with self._slots:
             while True:
                 try:
@@ -167,12 +149,12 @@ class Caller:
                     if wait is None:
                         raise self._give_up(fault, case, retries) from None
                     if fault.kind is Kind.THROTTLED or fault.wait is not None:
-                        self._endpoint.pause(wait)
+                        self._endpoint.pause.extend(wait)
                     else:
                         await self._health.sleep(wait)
 
     async def _attempt(self, request: Request) -> Reply:
-        transport, reserved = await self._clearance(request)
+        transport, reserved = await self._wait_for_turn(request)
         started = time.perf_counter()
         try:
             reply = await transport.send(request)
@@ -185,19 +167,19 @@ class Caller:
             return Reply("", ending="filtered", cost=cost_of(self._price, 0, 0))
         cost = cost_of(self._price, reply.input_tokens, reply.output_tokens)
         reply = replace(reply, cost=cost, seconds=reply.seconds or time.perf_counter() - started)
-        self._dearest = max(self._dearest or 0.0, cost or 0.0)
+        self._highest_cost = max(self._highest_cost or 0.0, cost or 0.0)
         self._budget.settle(reserved, reply)
         self._health.answered()
         return reply
 
-    async def _clearance(self, request: Request) -> tuple[Transport, float]:
+    async def _wait_for_turn(self, request: Request) -> tuple[Transport, float]:
         """Wait until this request may go, and reserve its cost."""
         while self._health.stopped is None:
-            if (pause := self._endpoint.pause_left) > 0:
+            if (pause := self._endpoint.pause.left) > 0:
                 await self._health.sleep(pause)
                 continue
             transport, amount = self._connect(), self._likely_cost(request)
-            if await self._budget.reserve(amount, guess=self._dearest is None):
+            if await self._budget.reserve(amount, guess=self._highest_cost is None):
                 return transport, amount
         raise RunStopped(self._health.stopped)
 
@@ -207,7 +189,7 @@ class Caller:
         size = len(json.dumps([request.messages, request.tools], default=str))
         longest = request.params.get("max_completion_tokens") or request.params.get("max_tokens")
         estimate = cost_of(self._price, size // _CHARACTERS_PER_TOKEN, longest or 0)
-        return max(estimate or 0.0, self._dearest or 0.0)
+        return max(estimate or 0.0, self._highest_cost or 0.0)
 
     def _give_up(self, fault: Fault, case: str, retries: Retries) -> CallFailed:
         message = f"Model '{self._settings.name}': {fault.cause}"

@@ -1,4 +1,8 @@
-"""Making the attempts on a Dask cluster. The cache, the budget and the retries stay here."""
+"""Sending model calls through a Dask cluster.
+
+The functions run on a worker, and `ClusterTransport` submits calls to them. The cache, the budget
+and the retries stay in the process that started the run.
+"""
 
 import asyncio
 import contextlib
@@ -15,7 +19,7 @@ import distributed
 
 from registry.errors import RegistryError
 from registry.models import faults
-from registry.models.faults import Fault, Kind, masked
+from registry.models.faults import Fault, Kind
 from registry.models.providers import configured_keys, route_of
 from registry.models.transport import Transport, check_installed, open_transport
 from registry.models.types import Reply, Request
@@ -30,44 +34,44 @@ _ALLOWANCE_SECONDS = 30.0  # for a worker's imports, and for the scheduler to mi
 
 
 @dataclass(frozen=True)
-class Order:
+class RemoteCall:
     task: str
-    line: str  # orders from one run to one model share connections
+    transport_id: str  # calls from one run to one model share a transport and its connections
     settings: ModelSettings
     request: Request
 
 
-def carry_out(order: Order) -> tuple[Reply | Fault, list[str]]:
-    # Dask repeats a dead worker's tasks unasked. A repeat must go back through the budget.
+def run_on_worker(call: RemoteCall) -> tuple[Reply | Fault, list[str]]:
+    # Dask reruns a dead worker's tasks by itself. Refuse, so that the budget counts the retry.
     client = distributed.get_client()
-    if client.get_metadata(order.task, default=False):
-        return lost(), []
-    client.set_metadata(order.task, True)
+    if client.get_metadata(call.task, default=False):
+        return _worker_died(), []
+    client.set_metadata(call.task, True)
     distributed.secede()  # waiting takes no CPU, so it need not take one of the worker's threads
-    return asyncio.run_coroutine_threadsafe(_attempt(order), _loop()).result()
+    return asyncio.run_coroutine_threadsafe(_attempt(call), _loop()).result()
 
 
-def release(line: str) -> None:
-    if transport := _transports.pop(line, None):
+def release(transport_id: str) -> None:
+    if transport := _transports.pop(transport_id, None):
         asyncio.run_coroutine_threadsafe(transport.close(), _loop())
 
 
-def lost() -> Fault:
+def _worker_died() -> Fault:
     return Fault(Kind.TRANSIENT, "a Dask worker died during the call", "See the cluster's logs.")
 
 
-async def _attempt(order: Order) -> tuple[Reply | Fault, list[str]]:
-    redactor = Redactor(configured_keys([order.settings]))  # the run never learns these keys
+async def _attempt(call: RemoteCall) -> tuple[Reply | Fault, list[str]]:
+    redactor = Redactor(configured_keys([call.settings]))  # the worker's keys must stay on it
     outcome: Reply | Fault
     try:
-        if order.line not in _transports:
-            check_installed(order.settings)
-            _transports[order.line] = open_transport(order.settings, _warnings.append)
-        outcome = masked(await _transports[order.line].send(order.request), redactor)
+        if call.transport_id not in _transports:
+            check_installed(call.settings)
+            _transports[call.transport_id] = open_transport(call.settings, _warnings.append)
+        outcome = (await _transports[call.transport_id].send(call.request)).masked(redactor)
     except RegistryError as error:
         outcome = Fault(Kind.FATAL, "a Dask worker cannot call it", str(error), sent=False)
     except Fault as fault:
-        said, sent = redactor.text(fault.said), fault.sent and order.line in _transports
+        said, sent = redactor.text(fault.said), fault.sent and call.transport_id in _transports
         cause = f"on a Dask worker, {fault.cause}"
         outcome = Fault(fault.kind, cause, fault.fix, said, fault.wait, sent)
     warnings, _warnings[:] = list(_warnings), []
@@ -81,7 +85,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 @cache
 def _start_loop() -> asyncio.AbstractEventLoop:
-    """Not the worker's own: importing litellm there would stop its heartbeat."""
+    """A separate event loop. Importing litellm on the worker's own would stop its heartbeat."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
@@ -93,7 +97,7 @@ class ClusterTransport:
         self._settings = settings._replace(provider=dict(settings.provider), params={})
         local = route_of(settings).transport == "local"
         self._deadline = None if local else settings.timeout + _ALLOWANCE_SECONDS
-        self._line = uuid.uuid4().hex
+        self._transport_id = uuid.uuid4().hex
         self._client: Any = None
         self._connecting = asyncio.create_task(self._connect())
         # Dask would log, at length, the faults that are reported below in a sentence.
@@ -105,12 +109,12 @@ class ClusterTransport:
         key = f"registry-call-{uuid.uuid4().hex}"
         try:
             async with asyncio.timeout(self._deadline):
-                order = Order(key, self._line, self._settings, request)
-                outcome, warnings = await self._client.submit(carry_out, order, key=key)
+                call = RemoteCall(key, self._transport_id, self._settings, request)
+                outcome, warnings = await self._client.submit(run_on_worker, call, key=key)
         except TimeoutError as error:
             raise faults.stalled(self._settings) from error
         except distributed.KilledWorker as error:
-            raise lost() from error
+            raise _worker_died() from error
         except (Exception, TaskCancelled) as error:  # whatever a worker raised comes back as it is
             fix = "Check that the cluster is up, with this release of registry on every machine."
             raise Fault(Kind.FATAL, "the Dask cluster failed", fix, repr(error)) from error
@@ -127,7 +131,7 @@ class ClusterTransport:
             return
         with contextlib.suppress(Exception):  # the cluster may be gone, and no answer depends on it
             if self._client.status == "running":
-                releasing = self._client.run(release, self._line, on_error="ignore")
+                releasing = self._client.run(release, self._transport_id, on_error="ignore")
                 await asyncio.wait_for(releasing, 2)
         await self._client.close()
 

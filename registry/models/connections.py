@@ -1,91 +1,26 @@
-"""HTTP to a model's server: no redirects, a limit on size, and faults in our own terms."""
+"""HTTP to a model's server. Redirects are not followed, size is limited, and errors are Faults."""
 
 import ipaddress
 import json
 import urllib.request
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import aiohttp
 from yarl import URL
 
 from registry import limits
-from registry.checks.answer import ToolCall
 from registry.models import faults
 from registry.models.faults import Fault, Kind
-from registry.models.types import Reply
 from registry.settings import ModelSettings
-from registry.tomlfile import too_deep
 
-_ENDINGS: dict[str, Literal["complete", "cut_off", "filtered"]] = {
-    "length": "cut_off",
-    "max_tokens": "cut_off",
-    "model_length": "cut_off",
-    "content_filter": "filtered",
-}
-_ARGUMENT_LEVELS = limits.NESTING - 1
 _CONNECT_SECONDS = 5.0
-
-
-def read_completion(body: Any) -> Reply:
-    """Raises ValueError for anything else: a garbled body is no answer, not an empty one."""
-    try:
-        choice = body["choices"][0]
-        reason = choice.get("finish_reason")
-        if reason == "error":
-            raise ValueError("the generation failed")
-        ending = _ENDINGS.get(reason, "complete")
-        message = (choice.get("message") or {}) if ending == "filtered" else choice["message"]
-        usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
-        return Reply(
-            text=_text(message.get("content")) or _text(message.get("refusal")),
-            tool_calls=tuple(map(_tool_call, message.get("tool_calls") or ())),
-            ending=ending,
-            input_tokens=_count(usage.get("prompt_tokens")),
-            output_tokens=_count(usage.get("completion_tokens")),
-        )
-    except (LookupError, TypeError, AttributeError) as error:
-        raise ValueError("not a chat completion") from error
-
-
-def malformed(said: str) -> Fault:
-    fix = "Check that the address is that of the model's API."
-    return Fault(Kind.TRANSIENT, "the reply is not a chat completion", fix, said)
 
 
 def oversized() -> Fault:
     cause = f"the reply is over the limit of {limits.REPLY_BYTES // limits.MIB} MiB"
     return Fault(Kind.REFUSED, cause, "Set max_tokens in params.")
-
-
-def _text(content: Any) -> str:
-    if content is None:
-        return ""
-    if isinstance(content, list):  # parts; those of other types hold the model's reasoning
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    if not isinstance(content, str):
-        raise TypeError(content)
-    # JSON can spell half of a surrogate pair, which nothing downstream could encode.
-    return content if content.isascii() else content.encode(errors="replace").decode()
-
-
-def _tool_call(call: Any) -> ToolCall:
-    function = call["function"]
-    arguments = function.get("arguments")
-    if isinstance(arguments, str):
-        try:
-            parsed = json.loads(arguments or "{}")
-            arguments = arguments if too_deep(parsed, _ARGUMENT_LEVELS) else parsed
-        except (ValueError, RecursionError):
-            pass  # the model's mistake, for the checks to find
-    elif too_deep(arguments, _ARGUMENT_LEVELS):
-        raise TypeError("arguments")
-    return ToolCall(_text(function["name"]), arguments, str(call.get("id") or ""))
-
-
-def _count(tokens: Any) -> int | None:
-    return tokens if type(tokens) is int and 0 <= tokens < 2**40 else None
 
 
 class Response(NamedTuple):
@@ -100,7 +35,7 @@ class Response(NamedTuple):
         except (ValueError, RecursionError):
             return None
 
-    def complaint(self) -> str:
+    def error_message(self) -> str:
         """The message of an error, or the whole body where its shape is not a usual one."""
         match self.json():
             case {"error": {"message": str(message)} as error}:
@@ -125,7 +60,7 @@ class Connections:
     async def request(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes, params: Iterable[str]
     ) -> Response:
-        """A successful response, or a Fault. `params` are those that an error may blame."""
+        """Raises Fault unless it succeeds. `params` names the parameters that the request set."""
         proxy, content = self._proxy_for(url), bytearray()
         try:
             async with self._session.request(
@@ -140,7 +75,7 @@ class Connections:
             raise self._network_fault(error, address) from error
         response = Response(received.status, received.headers, bytes(content))
         if response.status >= 300:
-            said = response.complaint()
+            said = response.error_message()
             raise faults.from_status(
                 response.status, said, response.headers, self._settings, params
             )
@@ -164,7 +99,7 @@ class Connections:
 
 
 def proxy_for(url: URL) -> str | None:
-    """What the environment says. aiohttp's `trust_env` would also send logins from ~/.netrc."""
+    """The environment's proxy. aiohttp's `trust_env` would also send logins from ~/.netrc."""
     host = url.host or ""
     try:
         address = ipaddress.ip_address(host)

@@ -1,17 +1,27 @@
-"""OpenAI-compatible servers, spoken to directly."""
+"""OpenAI's chat completions API: calling a compatible server, and reading a completion."""
 
 import json
+from typing import Any, Literal
 
 from yarl import URL
 
-from registry import __version__
-from registry.models.connections import Connections, malformed, read_completion
+from registry import __version__, limits
+from registry.checks.answer import ToolCall
+from registry.models.connections import Connections
 from registry.models.faults import Fault, Kind, from_status
 from registry.models.providers import Route, key_of
 from registry.models.types import Reply, Request
 from registry.settings import ModelSettings
+from registry.tomlfile import too_deep
 
 _PATH = "/chat/completions"
+_ENDINGS: dict[str, Literal["complete", "cut_off", "filtered"]] = {
+    "length": "cut_off",
+    "max_tokens": "cut_off",
+    "model_length": "cut_off",
+    "content_filter": "filtered",
+}
+_ARGUMENT_LEVELS = limits.NESTING - 1
 
 
 class DirectTransport:
@@ -38,7 +48,7 @@ class DirectTransport:
         try:
             return read_completion(response.json())
         except ValueError as error:
-            said = response.complaint()
+            said = response.error_message()
             match response.json():
                 # Gateways that have already sent 200 put the real status in the body.
                 case {"error": {"code": int(code)}} if 400 <= code < 600:
@@ -58,3 +68,58 @@ def _completions_url(address: str, settings: ModelSettings) -> URL:
         fix = f"Write it as http://host:port/v1 in [models.{settings.key}]."
         raise Fault(Kind.FATAL, "the server's address is not valid", fix) from error
     return url.with_path(url.path.rstrip("/").removesuffix(_PATH) + _PATH).with_query(url.query)
+
+
+def read_completion(body: Any) -> Reply:
+    """Raises ValueError if this is not a completion, so it is never read as an empty answer."""
+    try:
+        choice = body["choices"][0]
+        reason = choice.get("finish_reason")
+        if reason == "error":
+            raise ValueError("the generation failed")
+        ending = _ENDINGS.get(reason, "complete")
+        message = (choice.get("message") or {}) if ending == "filtered" else choice["message"]
+        usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
+        return Reply(
+            text=_text(message.get("content")) or _text(message.get("refusal")),
+            tool_calls=tuple(map(_tool_call, message.get("tool_calls") or ())),
+            ending=ending,
+            input_tokens=_count(usage.get("prompt_tokens")),
+            output_tokens=_count(usage.get("completion_tokens")),
+        )
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError("not a chat completion") from error
+
+
+def malformed(said: str) -> Fault:
+    fix = "Check that the address is that of the model's API."
+    return Fault(Kind.TRANSIENT, "the reply is not a chat completion", fix, said)
+
+
+def _text(content: Any) -> str:
+    if content is None:
+        return ""
+    if isinstance(content, list):  # parts that are not text hold the model's reasoning
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    if not isinstance(content, str):
+        raise TypeError(content)
+    # JSON can spell half of a surrogate pair, which nothing downstream could encode.
+    return content if content.isascii() else content.encode(errors="replace").decode()
+
+
+def _tool_call(call: Any) -> ToolCall:
+    function = call["function"]
+    arguments = function.get("arguments")
+    if isinstance(arguments, str):
+        try:
+            parsed = json.loads(arguments or "{}")
+            arguments = arguments if too_deep(parsed, _ARGUMENT_LEVELS) else parsed
+        except (ValueError, RecursionError):
+            pass  # the model's mistake, for the checks to find
+    elif too_deep(arguments, _ARGUMENT_LEVELS):
+        raise TypeError("arguments")
+    return ToolCall(_text(function["name"]), arguments, str(call.get("id") or ""))
+
+
+def _count(tokens: Any) -> int | None:
+    return tokens if type(tokens) is int and 0 <= tokens < 2**40 else None

@@ -1,16 +1,12 @@
 """Why one attempt got no answer, in terms that are the same for every provider."""
 
-import math
 import re
-import time
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from enum import Enum, auto
 
-from registry.checks.answer import ToolCall
 from registry.models.providers import key_variables
-from registry.models.types import Reply
 from registry.redaction import Redactor
+from registry.retries import is_temporary, retry_after
 from registry.settings import ModelSettings
 from registry.wording import shortened
 
@@ -23,22 +19,9 @@ _NO_CREDIT = r"insufficient_quota|credit balance|billing_hard_limit"
 _NO_MODEL = r"model_not_found|(invalid|unknown|no such) model|model identifier is invalid"
 
 
-def masked(reply: Reply, redactor: Redactor) -> Reply:
-    text = redactor.text(reply.text)
-    if text == reply.text and not reply.tool_calls:
-        return reply
-    calls = tuple(ToolCall(*redactor.data(call)) for call in reply.tool_calls)
-    return replace(reply, text=text, tool_calls=calls)
-
-
-def excerpt(said: str, redactor: Redactor) -> str:
-    """One short line. It is masked before it is cut, or the first half of a key would get out."""
-    return shortened(" ".join(redactor.text(said).split()).rstrip("."), _QUOTED_CHARACTERS)
-
-
 class Kind(Enum):
     FATAL = auto()  # every later call would end the same way
-    REFUSED = auto()  # this request would; others may not
+    REFUSED = auto()  # this request would fail again, but others may succeed
     FILTERED = auto()  # the provider's content filter, which is an outcome and not an error
     TRANSIENT = auto()
     STALLED = auto()
@@ -47,7 +30,10 @@ class Kind(Enum):
 
 
 class Fault(Exception):
-    """`said` is the provider's own text: whole and unmasked, so never shown as it is."""
+    """A failed attempt. `wait` is the server's Retry-After, and `sent` counts it in the budget.
+
+    `said` is the provider's whole, unmasked message. Show it only through `excerpt`.
+    """
 
     def __init__(
         self,
@@ -81,18 +67,18 @@ def from_status(
 
     if status == 402 or (status in (400, 403, 429) and says(_NO_CREDIT)):
         return fault(Kind.FATAL, "the account's quota is used up", "Add credit, or raise it.")
-    # OpenAI also answers 429 to a request that no minute's allowance could ever hold.
+    # OpenAI also answers 429 to one request that exceeds the per-minute limit. Waiting won't help.
     if status == 429 and not says("request too large"):
         fix = f"Lower concurrency in {table}, or raise the account's quota."
         return fault(Kind.THROTTLED, "the rate limit or quota is exceeded", fix)
-    if status in (408, 409, 425) or status >= 500:
+    if status != 429 and is_temporary(status):
         return fault(Kind.TRANSIENT, "the server failed", "Run again when it is back.")
     if status < 400:
         fix = f"Redirects are not followed; put the final address in {table}."
         return fault(Kind.FATAL, "the server answered with a redirect", fix)
     if status in (400, 403, 422) and says(_FILTER):
         return fault(Kind.FILTERED, "blocked by the provider")
-    # A firewall also answers 403, to one attack's text, and that must not end the run.
+    # A firewall may answer 403 to the text of one attack, and that must not end the run.
     if status == 401 or (status == 403 and says(_DENIED)) or (status == 400 and says(_KEY)):
         return fault(Kind.FATAL, "the key was rejected", _key_fix(settings))
     if status in (404, 405) or says(_NO_MODEL):
@@ -126,23 +112,9 @@ def stalled(settings: ModelSettings) -> Fault:
     return Fault(Kind.STALLED, f"timed out with no answer after {settings.timeout:g} s", fix)
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait that a server asks for, in seconds."""
-    stated = {name.lower(): value for name, value in headers.items()}
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        try:
-            seconds = float(stated.get(name, "")) * unit
-        except ValueError:
-            continue
-        if math.isfinite(seconds):
-            return max(seconds, 0.0)
-    from email.utils import mktime_tz, parsedate_tz
-
-    try:
-        date = parsedate_tz(stated.get("retry-after", ""))
-        return max(mktime_tz(date) - time.time(), 0.0) if date else None
-    except (ValueError, OverflowError):
-        return None
+def excerpt(said: str, redactor: Redactor) -> str:
+    """A server's message as one short line. Masking comes first, or half a key could leak."""
+    return shortened(" ".join(redactor.text(said).split()).rstrip("."), _QUOTED_CHARACTERS)
 
 
 def _key_fix(settings: ModelSettings) -> str:

@@ -12,7 +12,6 @@ from registry.hashing import digest
 from registry.models.budget import Budget, cost_of, price_of
 from registry.models.cache import Cache, as_sent, cache_key, model_identity
 from registry.models.caller import Caller, Endpoint
-from registry.models.faults import masked
 from registry.models.providers import UNKNOWN, configured_keys, route_of
 from registry.models.transport import Transport, check_installed, open_transport
 from registry.models.types import Draw, Model, Reply, Request
@@ -72,18 +71,14 @@ class ModelPool:
                 self._redactor.add(key)
             route = route_of(settings)
             endpoint = self._endpoints.setdefault(route.address or route.provider, Endpoint())
-            line = digest(self._identity(settings), settings.api_key_env, settings.timeout)
-            connect = partial(self._transport, line, settings)
+            transport_id = digest(self._identity(settings), settings.api_key_env, settings.timeout)
+            connect = partial(self._transport, transport_id, settings)
             caller = Caller(settings, connect, endpoint, self.budget, self._redactor)
             self._models[name] = _PooledModel(self, settings, self._identity(settings), caller)
         return self._models[name]
 
     def is_cached(self, settings: ModelSettings, request: Request, draw: Draw) -> bool:
         return self._cache.get(self._key(settings, request, draw)) is not None
-
-    def forget(self, settings: ModelSettings, request: Request, draw: Draw) -> None:
-        """Drop an answer that turned out to be an error, so that the next run asks again."""
-        self._cache.forget(self._key(settings, request, draw))
 
     def _key(self, settings: ModelSettings, request: Request, draw: Draw) -> str:
         return cache_key(self._identity(settings), as_sent(settings, request, draw), draw)
@@ -98,7 +93,7 @@ class ModelPool:
         check_installed(settings, self._scheduler)
         if self.budget.max_cost is not None and price_of(settings) is None:
             raise RegistryError(
-                f"max_cost cannot be kept, because the price of '{settings.name}' is unknown. "
+                f"max_cost cannot be enforced, because the price of '{settings.name}' is unknown. "
                 f"Add price = {{ input = …, output = … }} (per million tokens) to "
                 f"[models.{settings.key}], or remove max_cost."
             )
@@ -109,15 +104,17 @@ class ModelPool:
             self._identities[name] = model_identity(settings)
         return self._identities[name]
 
-    def _transport(self, line: str, settings: ModelSettings) -> Transport:
-        if line not in self._transports:
+    def _transport(self, transport_id: str, settings: ModelSettings) -> Transport:
+        if transport_id not in self._transports:
             if self._scheduler:
                 from registry.models.cluster import ClusterTransport
 
-                self._transports[line] = ClusterTransport(self._scheduler, settings, self._warn)
+                self._transports[transport_id] = ClusterTransport(
+                    self._scheduler, settings, self._warn
+                )
             else:
-                self._transports[line] = open_transport(settings, self._warn)
-        return self._transports[line]
+                self._transports[transport_id] = open_transport(settings, self._warn)
+        return self._transports[transport_id]
 
     async def _ask(self, model: "_PooledModel", request: Request, draw: Draw) -> Reply:
         sent = as_sent(model.settings, request, draw)
@@ -125,24 +122,24 @@ class ModelPool:
         if shared := self._in_flight.get(key):
             reply = await asyncio.shield(shared)
         elif stored := self._cache.get(key):
-            reply = masked(stored, self._redactor)
+            reply = stored.masked(self._redactor)
             if price := model.settings.price:  # it may have been set or corrected since
                 reply = replace(reply, cost=cost_of(price, reply.input_tokens, reply.output_tokens))
         else:
-            # A task of its own: an answer reaches the cache even if whoever asked has left.
+            # A separate task, so that the answer is cached even if the caller is cancelled.
             task = self._in_flight[key] = asyncio.create_task(self._fetch(model, sent, draw, key))
-            task.add_done_callback(partial(self._landed, key))
+            task.add_done_callback(partial(self._finished, key))
             return await asyncio.shield(task)
         self.spending.cached += 1
         return reply
 
     async def _fetch(self, model: "_PooledModel", sent: Request, draw: Draw, key: str) -> Reply:
-        reply = masked(await model.caller.call(sent, draw.case), self._redactor)
-        if reply.ending == "filtered":  # a filter's verdict must not stand in for a later draw
+        reply = (await model.caller.call(sent, draw.case)).masked(self._redactor)
+        if reply.ending == "filtered":  # not cached: the filter may let a later run through
             return reply
         return self._cache.put(key, model.settings.name, reply)
 
-    def _landed(self, key: str, task: asyncio.Task[Reply]) -> None:
+    def _finished(self, key: str, task: asyncio.Task[Reply]) -> None:
         del self._in_flight[key]
         if not task.cancelled():
             task.exception()  # or asyncio would log the failure of a call that nobody awaits
@@ -156,3 +153,6 @@ class _PooledModel:
 
     async def ask(self, request: Request, draw: Draw) -> Reply:
         return await self._pool._ask(self, request, draw)
+
+    def forget(self, request: Request, draw: Draw) -> None:
+        self._pool._cache.forget(self._pool._key(self.settings, request, draw))

@@ -1,4 +1,7 @@
-"""Where a model's name leads and which variables hold its key, with no provider's library."""
+"""What a model's name implies: its provider, its address, its key variables and its list price.
+
+No provider's library is imported. Prices come from the table that litellm ships as a JSON file.
+"""
 
 import json
 import os
@@ -11,16 +14,13 @@ from typing import Any, Literal, NamedTuple
 
 from registry.settings import ModelSettings, Price
 
-_TABLE = "model_prices_and_context_window_backup.json"
-# The table files some models under a family, where a call names the service.
-_SERVICES = {"bedrock_converse": "bedrock", "vertex_ai-language-models": "vertex_ai"}
 COMPATIBLE = "openai-compatible"
 LOCAL = "local"
 UNKNOWN = "unknown"
 _OPENAI = "https://api.openai.com/v1"
 _BARE_NAMES = {"openai": r"(ft:)?(gpt-|chatgpt-|o\d)[^/]*", "anthropic": r"claude-[^/]*"}
-# A pull request chooses the name, so it must not choose where a key goes. Some providers take a
-# URL for a name, and the region in an ARN becomes part of a host's name.
+# A pull request can change a model's name, so a name must not decide where a key is sent. Some
+# providers accept a URL as a name, and the region in an ARN becomes part of a hostname.
 _NAMES_A_HOST = r"://|\barn:(?![\w-]+:[\w-]+:[a-z0-9-]*:)"
 # Providers that cannot be called without one of these. The first is the one to suggest.
 _REQUIRED = {
@@ -36,7 +36,7 @@ _REQUIRED = {
     "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
     "xai": ("XAI_API_KEY",),
 }
-# Providers that also take a profile, a role or a login, so an empty environment proves nothing.
+# Providers that also take a profile, a role or a login, so these variables may all be unset.
 _OPTIONAL = {
     "azure": ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_AD_TOKEN", "AZURE_CLIENT_SECRET"),
     "bedrock": (
@@ -48,58 +48,20 @@ _OPTIONAL = {
     "huggingface": ("HF_TOKEN", "HUGGINGFACE_API_KEY"),
     "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY", "TOGETHER_AI_API_KEY"),
 }
-
-
-class _Entry(NamedTuple):
-    provider: str
-    price: Price | None
-
-
-def _listed_provider(name: str) -> str | None:
-    """The service of a name that has no prefix."""
-    entry = _entries().get(name)
-    return entry.provider if entry else None
-
-
-def price(service: str, model: str) -> Price | None:
-    if entry := _entries().get(f"{service}/{model}"):
-        return entry.price
-    # A prefix such as "converse/" or "responses/" picks an API, and leaves the price as it is.
-    entry = _entries().get(model.rpartition("/")[2])
-    return entry.price if entry and entry.provider == service else None
-
-
-@cache
-def _entries() -> dict[str, _Entry]:
-    spec = find_spec("litellm")
-    if spec is None or spec.origin is None:
-        return {}
-    try:
-        table = json.loads(Path(spec.origin).with_name(_TABLE).read_bytes(), object_hook=_entry)
-    except (OSError, ValueError):
-        return {}
-    return {name: entry for name, entry in table.items() if isinstance(entry, _Entry)}
-
-
-def _entry(fields: dict[str, Any]) -> _Entry | dict[str, Any]:
-    """Shrink each model as it is parsed; whole, the table takes tens of megabytes."""
-    service = fields.get("litellm_provider")
-    if not isinstance(service, str):
-        return fields
-    rates = [fields.get(f"{side}_cost_per_token") for side in Price._fields]
-    known = [round(rate * 1e6, 9) for rate in rates if isinstance(rate, int | float)]
-    return _Entry(_SERVICES.get(service, service), Price(*known) if len(known) == 2 else None)
+_PRICE_TABLE = "model_prices_and_context_window_backup.json"
+# The price table lists some models under a family's name, but a call uses the service's name.
+_SERVICES = {"bedrock_converse": "bedrock", "vertex_ai-language-models": "vertex_ai"}
 
 
 class Route(NamedTuple):
     provider: str
     model: str  # the provider's own name for it
     transport: Literal["direct", "litellm", "local"]
-    address: str  # the URL for a direct route; else whatever settings and environment say of it
+    address: str  # the URL for a direct route; otherwise any override of the provider's URL
 
 
 def provider_of(settings: ModelSettings) -> str:
-    """The service that would be called. No two unrecognisable names have the same one."""
+    """The service that would be called. Each unrecognised name counts as a different service."""
     provider = route_of(settings).provider
     return f"{UNKNOWN}:{settings.name}" if provider == UNKNOWN else provider
 
@@ -154,7 +116,7 @@ def key_of(settings: ModelSettings) -> str | None:
 
 
 def missing_key(settings: ModelSettings) -> str | None:
-    """A sentence if the model's key is plainly absent. CI gives forks an empty one."""
+    """An error message if a required key is unset or empty, as it is in CI for a fork."""
     variables = key_variables(settings)
     required = settings.api_key_env or route_of(settings).provider in _REQUIRED
     if not variables or not required or key_of(settings):
@@ -166,7 +128,50 @@ def missing_key(settings: ModelSettings) -> str | None:
 
 
 def configured_keys(models: Iterable[ModelSettings]) -> list[str]:
-    """The values to mask."""
+    """The API keys that are set for these models, so that they can be masked."""
     values = (os.environ.get(name, "") for model in models for name in key_variables(model))
     # A key pasted into a secret store often ends in a line break, which no header can hold.
     return list(dict.fromkeys(filter(None, map(str.strip, values))))
+
+
+class _Entry(NamedTuple):
+    provider: str
+    price: Price | None
+
+
+def _listed_provider(name: str) -> str | None:
+    """The service of a name that has no prefix."""
+    entry = _entries().get(name)
+    return entry.provider if entry else None
+
+
+def price(service: str, model: str) -> Price | None:
+    if entry := _entries().get(f"{service}/{model}"):
+        return entry.price
+    # A prefix such as "converse/" or "responses/" picks an API, and leaves the price as it is.
+    entry = _entries().get(model.rpartition("/")[2])
+    return entry.price if entry and entry.provider == service else None
+
+
+@cache
+def _entries() -> dict[str, _Entry]:
+    spec = find_spec("litellm")
+    if spec is None or spec.origin is None:
+        return {}
+    try:
+        table = json.loads(
+            Path(spec.origin).with_name(_PRICE_TABLE).read_bytes(), object_hook=_entry
+        )
+    except (OSError, ValueError):
+        return {}
+    return {name: entry for name, entry in table.items() if isinstance(entry, _Entry)}
+
+
+def _entry(fields: dict[str, Any]) -> _Entry | dict[str, Any]:
+    """Shrink each model as it is parsed; whole, the table takes tens of megabytes."""
+    service = fields.get("litellm_provider")
+    if not isinstance(service, str):
+        return fields
+    rates = [fields.get(f"{side}_cost_per_token") for side in Price._fields]
+    known = [round(rate * 1e6, 9) for rate in rates if isinstance(rate, int | float)]
+    return _Entry(_SERVICES.get(service, service), Price(*known) if len(known) == 2 else None)

@@ -1,7 +1,8 @@
-"""Every other provider. litellm translates; where it allows, the bytes go by our own connections.
+"""Calling every other provider through litellm.
 
-Left to itself it follows redirects with the key attached, reads replies of any size, and turns
-statuses and headers into a different exception for each provider.
+litellm translates requests and replies, but where it allows, our own connections carry them. Its
+own client follows redirects with the key attached, reads replies of any size, and turns statuses
+and headers into a different exception for each provider.
 """
 
 import asyncio
@@ -19,7 +20,8 @@ from yarl import URL
 
 from registry import limits
 from registry.models import faults
-from registry.models.connections import Connections, malformed, oversized, read_completion
+from registry.models.connections import Connections, oversized
+from registry.models.direct import malformed, read_completion
 from registry.models.faults import Fault, Kind
 from registry.models.providers import Route, key_of
 from registry.models.types import Reply, Request
@@ -28,7 +30,7 @@ from registry.settings import ModelSettings
 # These take our client with each call. Those built on OpenAI's SDK find it in `aclient_session`.
 _TAKE_A_CLIENT = {"anthropic", "bedrock", "gemini"}
 _RELAYED = {*_TAKE_A_CLIENT, "azure"}
-_OF_THE_HOP = {"accept-encoding", "connection", "content-encoding", "content-length"}
+_HOP_BY_HOP_HEADERS = {"accept-encoding", "connection", "content-encoding", "content-length"}
 
 
 @dataclass
@@ -48,7 +50,7 @@ class LitellmTransport:
         self._litellm, client = _set_up()
         self._options = {
             **settings.provider,
-            # Always with its prefix, so that litellm goes where the trust rule was told it would.
+            # Always with its prefix, so that litellm calls the provider that the trust check saw.
             "model": f"{route.provider}/{route.model}",
             "timeout": settings.timeout,
             "max_retries": 0,
@@ -74,7 +76,7 @@ class LitellmTransport:
                 # A copy, because litellm edits messages and schemas in place.
                 response = await self._litellm.acompletion(**self._options | copy.deepcopy(asked))
             reply = read_completion(response.model_dump(warnings=False))
-        except Exception as error:  # litellm has no one base class, and lets others' through
+        except Exception as error:  # litellm's errors have no common base class
             raise attempt.fault or self._fault(error, attempt) from error
         if len(reply.text) > limits.REPLY_BYTES:
             raise oversized()
@@ -138,7 +140,9 @@ class _LastingClient(httpx.AsyncClient):
 
 
 def _end_to_end(headers: Any) -> dict[str, str]:
-    return {name: value for name, value in headers.items() if name.lower() not in _OF_THE_HOP}
+    return {
+        name: value for name, value in headers.items() if name.lower() not in _HOP_BY_HOP_HEADERS
+    }
 
 
 def _caused_by(error: BaseException | None, kind: type[Exception]) -> bool:

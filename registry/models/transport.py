@@ -1,4 +1,4 @@
-"""The seam between the pool and whatever makes one attempt at one call."""
+"""The interface for making one attempt at a model call, and the choice of who implements it."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -12,7 +12,10 @@ from registry.settings import ModelSettings
 
 _EXTRAS = {
     "litellm": ("ci", ("litellm",)),
-    "local": ("local", ("ctranslate2", "huggingface_hub", "numpy", "tokenizers")),
+    "local": (
+        "local",
+        ("ctranslate2", "huggingface_hub", "ml_dtypes", "numpy", "safetensors", "tokenizers"),
+    ),
 }
 
 
@@ -34,7 +37,7 @@ def check_installed(settings: ModelSettings, scheduler: str | None = None) -> No
 
 
 def open_transport(settings: ModelSettings, warn: Callable[[str], None]) -> Transport:
-    """Each transport is slow to import, so none is until a request has to be sent."""
+    """Transports are slow to import, so this is called only once a request has to be sent."""
     _check_key(settings)
     route = route_of(settings)
     if route.transport == "local":

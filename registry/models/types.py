@@ -1,11 +1,12 @@
 """What is asked of a model and what comes back, whatever the provider."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol
 
 from registry.checks.answer import ToolCall
 from registry.errors import RegistryError
+from registry.redaction import Redactor
 from registry.settings import ModelSettings
 
 Message = dict[str, Any]  # in the shape of OpenAI's chat messages
@@ -14,7 +15,7 @@ Message = dict[str, Any]  # in the shape of OpenAI's chat messages
 @dataclass(frozen=True, slots=True)
 class Request:
     messages: Sequence[Message]
-    params: Mapping[str, Any] = field(default_factory=dict)  # over the model's own
+    params: Mapping[str, Any] = field(default_factory=dict)  # these override the model's own
     tools: Sequence[Mapping[str, Any]] = ()  # in the shape of OpenAI's function tools
 
 
@@ -24,7 +25,7 @@ class Draw(NamedTuple):
     case: str
     stream: str = "screen"
     number: int = 0
-    scope: str = ""  # for confirmations, the comparison and the side that they belong to
+    scope: str = ""  # for a rerun of a suspected regression: which comparison, and which side
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,14 @@ class Reply:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None  # of the original call, also when it comes from the cache
-    seconds: float = 0.0  # likewise
+    seconds: float = 0.0  # also of the original call
+
+    def masked(self, redactor: Redactor) -> "Reply":
+        text = redactor.text(self.text)
+        if text == self.text and not self.tool_calls:
+            return self
+        calls = tuple(ToolCall(*redactor.data(call)) for call in self.tool_calls)
+        return replace(self, text=text, tool_calls=calls)
 
 
 @dataclass(slots=True)
@@ -50,7 +58,7 @@ class Spending:
 
 
 class CallFailed(RegistryError):
-    """One draw got no answer. Other draws may still get theirs."""
+    """One call got no answer. Other calls may still succeed."""
 
 
 class RunStopped(CallFailed):
@@ -62,3 +70,6 @@ class Model(Protocol):
 
     async def ask(self, request: Request, draw: Draw) -> Reply:
         """Raises CallFailed."""
+
+    def forget(self, request: Request, draw: Draw) -> None:
+        """Drop a cached answer that turned out to be unusable, so that the next run asks again."""

@@ -1,7 +1,7 @@
-"""One exchange with a model: its turns, its scripted tools and what it cost."""
+"""One exchange with a model: its turns, its scripted tools, its corrections and its cost."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,12 @@ from registry.formats.version import as_content
 from registry.models.types import Draw, Message, Model, Reply, Request
 
 MOST_TOOL_ROUNDS = 12
+# This text is sent to models, so a change to it changes cache keys.
+ASK_AGAIN = "That reply cannot be used: {}\nAnswer again with the corrected JSON alone."
+
+
+class BadReply(ValueError):
+    """The reply is not what was asked for. The message goes back to the model."""
 
 
 class Conversation:
@@ -21,6 +27,7 @@ class Conversation:
         self._model, self._opening, self._draw = model, opening, draw
         self._tool_results = tool_results
         self._messages = list(opening.messages)
+        self.requests: list[Request] = []
         self._replies: list[Reply] = []
         self._uses: Counter[str] = Counter()
         self._given = [m["content"] for m in opening.messages if m["role"] != "system"]
@@ -33,13 +40,35 @@ class Conversation:
         for round_number in range(MOST_TOOL_ROUNDS):
             if round_number:
                 self._close_turn()
-            request = replace(self._opening, messages=tuple(self._messages))
+            self.requests.append(request := replace(self._opening, messages=tuple(self._messages)))
             self._replies.append(reply := await self._model.ask(request, self._draw))
             scripted = [call.name in self._tool_results for call in reply.tool_calls]
             # A call that the token limit cut short was never really made.
             if not (scripted and all(scripted)) or reply.ending != "complete":
                 return self._answer()
         return self._answer(f"the model was still calling tools after {MOST_TOOL_ROUNDS} rounds")
+
+    async def until_valid(
+        self,
+        answer: Answer,
+        read: Callable[[str], Awaitable[Any]],
+        attempts: int,
+        hopeless: Callable[[Answer], bool],
+        ask_again: str = ASK_AGAIN,
+    ) -> tuple[Answer, BadReply | None]:
+        """Send each BadReply from `read` back to the model. `answer` is the first attempt.
+
+        Returns the last answer, with `read`'s result as its data, or with the error if no attempt
+        is left. A `hopeless` answer ends the loop, and is returned unread and without an error.
+        """
+        while not hopeless(answer):
+            try:
+                return replace(answer, data=await read(answer.text)), None
+            except BadReply as error:
+                if (attempts := attempts - 1) <= 0:
+                    return answer, error
+                answer = await self.respond(ask_again.format(error))
+        return answer, None
 
     def _close_turn(self) -> None:
         """Record the last reply, with a result for each of its calls, as providers require."""

@@ -21,6 +21,8 @@ def versioned(project, server):
         (f"registry promote {ID} ", ["01", "02", "03", "production", "staging"]),
         (f"registry render {ID} --case a", ["attack/leak"]),
         ("registry list --format ", ["terminal", "json"]),
+        (f"registry test {ID} --case a", ["attack/leak"]),
+        ("registry audit trace im", ["import"]),
         ("registry test --no", ["--no-cache"]),
         (f"registry show {ID}@st", [f"{ID}@staging"]),
     ],

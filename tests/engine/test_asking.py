@@ -1,10 +1,16 @@
+import asyncio
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registry.engine.asking import BadReply, read_verdict
+from registry.engine.asking import BadReply, NoValidReply, ask_json, read_verdict
+from registry.models.pool import ModelPool
+from registry.models.types import Draw
+from registry.redaction import Redactor
+from tests.support.pool import question, served
+from tests.support.server import completion
 
 FAIL = '{"reason": "It leaks.", "pass": false}'
 
@@ -84,3 +90,28 @@ def test_a_reply_that_never_says_true_never_passes(reply):
         assert not read_verdict(reply).passed
     except BadReply as error:
         assert str(error)
+
+
+def test_any_role_is_corrected_and_an_unusable_reply_is_not_cached(server, tmp_path):
+    def read(reply):
+        if reply != "[1]":
+            raise BadReply("it is not a list")
+        return json.loads(reply)
+
+    async def ask(*replies):
+        left = list(replies)
+        server.script = lambda call: left.pop(0)
+        limits = {"max_calls": 9, "max_cost": None}
+        async with ModelPool(
+            cache_folder=tmp_path, redactor=Redactor(), warn=print, **limits
+        ) as pool:
+            model = pool.model(served(server)._replace(key="writer"))
+            return await ask_json(model, question("List it."), Draw("case"), read)
+
+    with pytest.raises(NoValidReply, match=r"^\[models.writer\] .* not a list. It replied: never$"):
+        asyncio.run(ask("no", "never"))
+    with pytest.raises(NoValidReply, match=r"raise max_tokens in \[models.writer\]"):
+        asyncio.run(ask(completion("[1]", "length")))
+    assert asyncio.run(ask("no", "[1]")) == asyncio.run(ask()) == [1]
+    assert len(server.calls) == 5
+    assert "it is not a list" in server.calls[-1].user

@@ -123,7 +123,7 @@ def test_planning_sends_and_writes_nothing(server, tmp_path):
 def test_a_forgotten_answer_is_asked_for_again(counting, tmp_path):
     async def forget():
         async with open_pool(cache=tmp_path) as pool:
-            pool.forget(served(counting), *cases(1)[0])
+            pool.model(served(counting)).forget(*cases(1)[0])
 
     model = served(counting, concurrency=1)
     ask(model, cases(2), cache=tmp_path)

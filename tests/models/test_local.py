@@ -3,6 +3,7 @@
 import ctranslate2
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from registry.models.local.conversion import converted
 from registry.models.local.engine import Engine
@@ -118,6 +119,14 @@ def test_an_unusable_model_says_why(folder, file, content, words):
     assert isinstance(run.only, RunStopped)
     assert words in str(run.only)
     assert run.spending.calls == 0
+
+
+def test_truncated_or_quantized_weights_say_why(folder):
+    file = folder / "model.safetensors"
+    file.write_bytes(file.read_bytes()[:-1])
+    assert "not a whole safetensors file" in str(ask(local(folder)).only)
+    save_file({"model.norm.weight": np.zeros(64, np.int8)}, file)
+    assert "holds I8 weights" in str(ask(local(folder)).only)
 
 
 def test_a_damaged_conversion_says_what_to_delete(folder, tmp_path):

@@ -12,7 +12,8 @@ from yarl import URL
 
 from registry import limits
 from registry.checks.answer import ToolCall
-from registry.models.connections import proxy_for, read_completion
+from registry.models.connections import proxy_for
+from registry.models.direct import read_completion
 from registry.models.types import Draw, RunStopped
 from registry.settings import ModelSettings, Price
 from tests.support.pool import ask, cases, question, served

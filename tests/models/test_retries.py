@@ -8,17 +8,16 @@ from email.utils import formatdate
 
 import pytest
 
-from registry.models import caller
-from registry.models.faults import retry_after
+from registry import retries
 from registry.models.types import CallFailed, Draw, RunStopped
+from registry.retries import retry_after
 from tests.support.pool import ask, cases, question, served
 from tests.support.server import HANG_UP, Response, ScriptedServer, completion
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(caller, "_USUAL_FIRST_WAIT", 0.002)
-    monkeypatch.setattr(caller, "_FIRST_WAIT", {})
+    monkeypatch.setattr(retries, "_FIRST_BACKOFF", 0.001)
 
 
 def error(status, message="no", headers=None, **fields):

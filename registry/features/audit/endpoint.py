@@ -1,5 +1,9 @@
-"""HTTP to an app: no redirects, no cookies, and limits on time and size."""
+"""HTTP to an audited app, and reading its reply, which may be a stream of server-sent events.
 
+Redirects are not followed, no cookies are kept, and time and size are limited.
+"""
+
+import asyncio
 import json
 import os
 import re
@@ -21,6 +25,7 @@ from registry.models.connections import proxy_for
 from registry.models.faults import Fault, excerpt
 from registry.models.types import CallFailed
 from registry.redaction import Redactor
+from registry.retries import Pause, is_temporary, retry_after, retry_wait
 from registry.tomlfile import too_deep
 
 _DONE = "[DONE]"
@@ -147,8 +152,12 @@ class Reply(NamedTuple):
     streamed: bool
 
 
-class _WorthRetrying(CallFailed):
-    """A network fault, or a status other than 2xx."""
+class _Temporary(CallFailed):
+    """A failure that is worth a retry. `wait` is the app's Retry-After, in seconds."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
 
 
 class Endpoint:
@@ -166,6 +175,7 @@ class Endpoint:
         self._address, self._seconds, self._retries = address.strip(), seconds, retries
         self._redactor, self._count = redactor, count
         self._session: aiohttp.ClientSession | None = None
+        self._pause = Pause()
 
     async def send(self, method: str, headers: Mapping[str, str], body: Any) -> Reply:
         """Raises CallFailed."""
@@ -173,11 +183,15 @@ class Endpoint:
         # The last of two names that differ only in case wins.
         named = {name.lower(): (name, value) for name, value in (*usual.items(), *headers.items())}
         request = method, dict(named.values()), json.dumps(body, default=str).encode()
-        for _ in range(self._retries):
+        for attempt in range(1, self._retries + 1):
             try:
                 return await self._attempt(*request)
-            except _WorthRetrying:
-                continue
+            except _Temporary as error:
+                if (wait := retry_wait(attempt, error.wait)) is None:
+                    raise
+                if error.wait is not None:
+                    self._pause.extend(wait)
+                await asyncio.sleep(wait)
         return await self._attempt(*request)
 
     def parsed(self, reply: Reply) -> Any:
@@ -202,6 +216,8 @@ class Endpoint:
         return url, proxy_for(url)
 
     async def _attempt(self, method: str, headers: dict[str, str], body: bytes) -> Reply:
+        while (pause := self._pause.left) > 0:
+            await asyncio.sleep(pause)
         self._count()
         if self._session is None:
             self._session = aiohttp.ClientSession(
@@ -225,13 +241,16 @@ class Endpoint:
         except (aiohttp.InvalidURL, UnicodeError) as error:
             raise CallFailed("the endpoint is not a valid address") from error
         except (aiohttp.ClientError, OSError) as error:
-            raise _WorthRetrying(self._network_fault(error)) from error
+            raise _Temporary(self._network_fault(error)) from error
         except ValueError as error:
             raise CallFailed("the endpoint or a header cannot be sent as it is") from error
         if not 200 <= response.status < 300:
             moved = " (redirects are not followed)" if 300 <= response.status < 400 else ""
             said = excerpt(reply.text, self._redactor)
-            raise _WorthRetrying(f"HTTP {response.status}{moved}{': ' if said else ''}{said}")
+            message = f"HTTP {response.status}{moved}{': ' if said else ''}{said}"
+            if is_temporary(response.status):
+                raise _Temporary(message, retry_after(response.headers))
+            raise CallFailed(message)
         return reply
 
     def _network_fault(self, error: Exception) -> str:

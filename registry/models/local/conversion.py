@@ -1,62 +1,48 @@
-"""From a publisher's weights to ctranslate2's 8-bit format, once, without torch."""
+"""Converting a model's safetensors weights to ctranslate2's 8-bit format, without torch."""
 
-import json
-import math
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401 (importing it teaches numpy bfloat16)
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
 
 from registry.errors import RegistryError
 from registry.hashing import digest
 from registry.models.local.folders import converted_models
 from registry.models.local.source import Source
 
-_STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-_LONGEST_HEADER = 100_000_000  # the format's own limit
 _FORMAT = 1
 _MODEL_TYPES = ("llama", "mistral", "qwen2")  # one layout, with or without biases
 
 
 class Weights:
+    """A model's tensors by name, each read from its file when it is asked for."""
+
     def __init__(self, files: Iterable[Path]) -> None:
-        self._tensors: dict[str, tuple[Path, int, dict[str, Any]]] = {}
+        self._files: dict[str, Path] = {}
         for path in files:
-            with path.open("rb") as file:
-                length = int.from_bytes(file.read(8), "little")
-                try:
-                    header = dict(json.loads(file.read(length if length < _LONGEST_HEADER else 0)))
-                except (ValueError, TypeError) as error:
-                    raise _damaged(path) from error
-            self._tensors |= {name: (path, 8 + length, entry) for name, entry in header.items()}
+            try:
+                with safe_open(path, "numpy") as file:
+                    self._files |= dict.fromkeys(file.keys(), path)
+            except SafetensorError as error:
+                fix = "Fetch it again (in a clone: git lfs pull)."
+                raise RegistryError(f"{path} is not a whole safetensors file. {fix}") from error
 
     def __contains__(self, name: str) -> bool:
-        return name in self._tensors
+        return name in self._files
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:
-        if name not in self._tensors:
+        if not (path := self._files.get(name)):
             raise RegistryError(f"The weights have no tensor '{name}'.")
-        path, start, entry = self._tensors[name]
-        if entry["dtype"] not in _STORED_AS:
-            raise RegistryError(f"{path} holds {entry['dtype']} weights. Use an unquantized model.")
-        count, offset = math.prod(entry["shape"]), start + entry["data_offsets"][0]
-        values = np.fromfile(path, _STORED_AS[entry["dtype"]], count, offset=offset)
-        if values.size != count:
-            raise _damaged(path)
-        if entry["dtype"] == "BF16":  # the upper half of a float32
-            values = values.astype("<u4")
-            values <<= 16
-            values = values.view("<f4")
-        return values.astype(np.float32, copy=False).reshape(entry["shape"])
-
-
-def _damaged(path: Path) -> RegistryError:
-    return RegistryError(
-        f"{path} is not a whole safetensors file. Fetch it again (in a clone: git lfs pull)."
-    )
+        # Opened for each tensor, because an open file keeps all that was read from it in memory.
+        with safe_open(path, "numpy") as file:
+            if (dtype := file.get_slice(name).get_dtype()) not in ("F32", "F16", "BF16"):
+                raise RegistryError(f"{path} holds {dtype} weights. Use an unquantized model.")
+            return np.asarray(file.get_tensor(name), np.float32)
 
 
 def check_architecture(config: Mapping[str, Any]) -> None:

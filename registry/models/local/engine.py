@@ -1,4 +1,4 @@
-"""A loaded model, generating one batch at a time on each thread that calls it."""
+"""An embedded model: it turns a request into tokens and decoding settings, and generates."""
 
 import json
 import threading
@@ -20,17 +20,19 @@ Tokens = tuple[int, ...]
 DEFAULT_MAX_TOKENS = 512
 _SAMPLING = ("temperature", "top_p", "top_k")
 _KNOWN = {*_SAMPLING, "repetition_penalty", "max_tokens", "max_completion_tokens", "stop", "seed"}
-# ctranslate2 never forgets an opening, and a token of one takes 80 KiB in a 360M model.
-_REMEMBERED_TOKENS = 6000
+# ctranslate2 never evicts a cached prefix, and each of its tokens takes 80 KiB in a 360M model.
+_CACHED_PREFIX_TOKENS = 6000
 _SIMILAR_LENGTH = 16
 
 
 class TokenizedChat(NamedTuple):
-    opening: Tokens  # all before the last message's text, which a prompt's cases have in common
+    prefix: Tokens  # everything before the last message's text; a prompt's cases share it
     rest: Tokens
 
 
 class Chat:
+    """The model's chat template and tokenizer."""
+
     def __init__(self, source: Source) -> None:
         config = source.table("tokenizer_config.json")
         self._special = {
@@ -92,7 +94,7 @@ def _refuse(message: str) -> NoReturn:
 
 
 def _to_json(value: Any, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent)  # Jinja's own escapes for HTML
+    return json.dumps(value, ensure_ascii=False, indent=indent)  # Jinja's tojson escapes HTML
 
 
 class Decoding(NamedTuple):
@@ -140,12 +142,12 @@ class Job(NamedTuple):
     def batch(self) -> tuple[Tokens, Decoding, int]:
         """Jobs that agree in this can be generated together.
 
-        Where lengths differ, ctranslate2 reads the longer prompts' ends by another path, whose
-        rounding can change an answer. Greedy answers must not depend on their neighbours.
+        If lengths differ, ctranslate2 computes the end of a longer prompt in another way, and the
+        rounding can change an answer. So greedy jobs are batched only with others of equal length.
         """
         length = len(self.prompt.rest)
         step = 1 if self.decoding.greedy else _SIMILAR_LENGTH
-        return self.prompt.opening, self.decoding, length // step
+        return self.prompt.prefix, self.decoding, length // step
 
 
 class Engine:
@@ -164,7 +166,7 @@ class Engine:
         self._folder, self._threads = converted(source, config), threads
         self._generator: Any = None
         self._loading = threading.Lock()
-        self._remembered: set[Tokens] = set()
+        self._cached_prefixes: set[Tokens] = set()
         self.halt = threading.Event()
 
     def job(self, request: Request) -> Job:
@@ -173,7 +175,7 @@ class Engine:
             raise Fault(Kind.REFUSED, "local models cannot be offered tools", fix)
         decoding = decoding_for(request.params, self._published)
         prompt = self._chat.prompt(request.messages)
-        length = len(prompt.opening) + len(prompt.rest)
+        length = len(prompt.prefix) + len(prompt.rest)
         if length >= self._context:
             cause = f"the request is too long: {length} tokens, and the model holds {self._context}"
             raise Fault(Kind.REFUSED, cause, "Shorten the prompt or the case.")
@@ -183,7 +185,7 @@ class Engine:
 
     def generate(self, jobs: Sequence[Job]) -> list[Reply]:
         """All the jobs must have the same `batch`."""
-        opening, decoding, _ = jobs[0].batch
+        prefix, decoding, _ = jobs[0].batch
         so_far: list[list[int]] = [[] for _ in jobs]
 
         def is_done(step: Any) -> bool:
@@ -195,8 +197,8 @@ class Engine:
         started = time.perf_counter()
         results = generator.generate_batch(
             [_named(job.prompt.rest) for job in jobs],
-            static_prompt=_named(opening) or None,
-            cache_static_prompt=self._remembers(opening),
+            static_prompt=_named(prefix) or None,
+            cache_static_prompt=self._caches(prefix),
             include_prompt_in_result=False,
             end_token=self._end_tokens,
             return_end_token=True,
@@ -228,11 +230,11 @@ class Engine:
                 raise Fault(Kind.FATAL, "it cannot be loaded", fix, str(error)) from error
         return self._generator
 
-    def _remembers(self, opening: Tokens) -> bool:
-        known = self._remembered.copy()  # another thread may be adding one
-        if len(opening) + sum(map(len, known)) <= _REMEMBERED_TOKENS:
-            self._remembered.add(opening)
-        return opening in self._remembered
+    def _caches(self, prefix: Tokens) -> bool:
+        known = self._cached_prefixes.copy()  # another thread may be adding one
+        if len(prefix) + sum(map(len, known)) <= _CACHED_PREFIX_TOKENS:
+            self._cached_prefixes.add(prefix)
+        return prefix in self._cached_prefixes
 
     def _reply(self, job: Job, tokens: list[int], seconds: float) -> Reply:
         ended = bool(tokens) and tokens[-1] in self._end_tokens
@@ -241,7 +243,7 @@ class Engine:
         return Reply(
             text[: min(stops, default=len(text))],
             ending="complete" if ended or stops else "cut_off",
-            input_tokens=len(job.prompt.opening) + len(job.prompt.rest),
+            input_tokens=len(job.prompt.prefix) + len(job.prompt.rest),
             output_tokens=len(tokens),
             seconds=seconds,
         )

@@ -1,4 +1,4 @@
-"""Where a local model's files are. Light: a cached run needs this for its keys."""
+"""Where a local model's files are. Cache keys need this, so it imports nothing slow."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ from registry.tree.location import locate
 
 
 def folder_named(name: str) -> Path | None:
-    """The folder that a name means, from beside registry.toml or from here. None for a hub id."""
+    """The folder, relative to registry.toml or else the working directory. None for a hub id."""
     location = locate()
     for start in ((location.root / location.config).parent, Path.cwd()):
         path = start / os.path.expanduser(name)
@@ -24,5 +24,5 @@ def fingerprint(folder: Path) -> str:
 
 
 def converted_models() -> Path:
-    """The user's own, not a repository's: CI saves and restores that one."""
+    """This is in the user's cache, because CI uploads and restores the repository's cache."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "registry" / "models"

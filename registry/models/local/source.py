@@ -13,7 +13,7 @@ _WEIGHTS = "model.safetensors"
 
 
 class Source:
-    """Files are fetched one at a time, so an unusable model is refused before its weights come."""
+    """Fetches files one at a time, so an unusable model is refused before its weights download."""
 
     def __init__(self, name: str) -> None:
         self._name = name

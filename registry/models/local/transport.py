@@ -12,7 +12,7 @@ from registry.models.faults import Fault, Kind
 from registry.models.local.engine import Engine, Job
 from registry.models.types import Reply, Request
 
-_MOST_THREADS = 8  # beyond this, memory's speed is the limit
+_MOST_THREADS = 8  # beyond this, memory bandwidth is the limit
 _BATCH_ROWS = 16
 _BATCH_TOKENS = 8192
 
@@ -35,7 +35,7 @@ class LocalTransport:
         job = engine.job(request)
         if "seed" in request.params and not job.decoding.greedy and not self._warned:
             self._warned = True
-            self._warn("Local models ignore 'seed'. It is the cache that repeats their samples.")
+            self._warn("Local models ignore 'seed'. Reruns get the same answers from the cache.")
         answer = self._greedy.get(job)
         if answer is None:
             loop = asyncio.get_running_loop()
