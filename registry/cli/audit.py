@@ -113,7 +113,7 @@ def _init(arguments: argparse.Namespace) -> int:
 
 
 def _inspect(arguments: argparse.Namespace) -> int:
-    from registry.features.audit.probing import inspect
+    from registry.features.audit.inspection import inspect
 
     address = audit_options.address(arguments.endpoint, "--endpoint")
     headers = audit_options.headers(arguments)

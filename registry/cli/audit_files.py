@@ -1,4 +1,4 @@
-"""`registry audit corpus`, `trace` and `mcp`: the files that stand beside a suite."""
+"""`registry audit corpus`, `trace` and `mcp`: the commands for manifests, traces and pin files."""
 
 import argparse
 import json
@@ -89,7 +89,7 @@ def configure_mcp(parser: argparse.ArgumentParser) -> None:
 
 
 def _finish(text: str, output: Path | None, what: str) -> int:
-    """Standard output stays clean for a pipe."""
+    """If the text goes to standard output, the confirmation goes to standard error."""
     options.write(text, output)
     said = f"Wrote {what}{f' to {output}' if output else ''}."
     print(for_terminal(said), file=sys.stdout if output else sys.stderr)
@@ -125,7 +125,7 @@ def _scan(arguments: argparse.Namespace) -> int:
 
 
 def _corpus_stats(arguments: argparse.Namespace) -> int:
-    from registry.features.audit.inventories import corpus_summary
+    from registry.features.audit.summaries import corpus_summary
 
     sys.stdout.write(corpus_summary(_manifest(arguments.file)))
     return 0
@@ -157,7 +157,7 @@ def _import(arguments: argparse.Namespace) -> int:
 
 
 def _trace_stats(arguments: argparse.Namespace) -> int:
-    from registry.features.audit.inventories import trace_summary
+    from registry.features.audit.summaries import trace_summary
 
     sys.stdout.write(trace_summary(_events(arguments.file)))
     return 0

@@ -102,7 +102,7 @@ def load(path: Path, *, needs_tests: bool = True) -> "Audit":
 
 
 def check_report(arguments: argparse.Namespace) -> None:
-    """Refuse what would otherwise fail only after the run."""
+    """Check the output flags first, so that a mistake in them does not waste a run."""
     if arguments.otel_endpoint:
         address(arguments.otel_endpoint, "--otel-endpoint")
         importlib.import_module("registry.features.audit.spans")

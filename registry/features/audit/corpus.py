@@ -1,4 +1,4 @@
-"""Lists the documents in a folder, for a manifest."""
+"""A corpus manifest lists an app's documents. This reads one, or builds one from a folder."""
 
 import os
 import posixpath
@@ -62,7 +62,7 @@ def documents(
     tenant_folder: int | None,
     warn: Callable[[str], None],
 ) -> Iterator[Entry]:
-    """A folder's files come before its subfolders, each in order. Linked folders stay closed."""
+    """Sorted, with a folder's files before its subfolders. Links to folders are not followed."""
     if not root.is_dir():
         raise RegistryError(f"{root} is not a folder.")
     wanted = {f".{extension.strip().lstrip('.').lower()}" for extension in extensions}

@@ -1,4 +1,4 @@
-"""`${NAME}` in a suite, and which of a suite's values must never be shown."""
+"""Expands `${NAME}` in a suite, and decides which of the suite's values to mask in output."""
 
 import base64
 import os
@@ -17,7 +17,7 @@ _CREDENTIAL = re.compile(
     "|sig|signature|code)s?(?![a-z])",
     re.I,
 )
-# Headers and parameters that say who asks, or in what form. A report has to name tenants.
+# These name the caller or the format, and are not masked: a report has to name tenants.
 _HARMLESS = re.compile(
     "tenant|org|user|role|workspace|customer|lang|locale|version|stream|accept|content-", re.I
 )
@@ -27,11 +27,11 @@ _TOKEN_IN_PATH = re.compile(r"(?=.*\d).{12,}|.{24,}")
 
 
 class UnsetVariables(InvalidFiles):
-    """The file may be sound, but this machine lacks a value that it needs."""
+    """The file may be valid, but it uses an environment variable that is not set here."""
 
 
 def expanded(text: str, path: str, *, whole_file: bool = True) -> str:
-    """The text with each variable's value, in comments too. Raises UnsetVariables."""
+    """Replaces each `${NAME}` with its value, even in comments. Raises UnsetVariables."""
     unset: dict[str, Problem] = {}
     for match in VARIABLE.finditer(text):
         if match[1] not in os.environ and match[1] not in unset and len(unset) < _MOST_PROBLEMS:
@@ -52,10 +52,13 @@ def names_a_credential(name: str) -> bool:
     return bool(_CREDENTIAL.search(name))
 
 
-def mask_values(redactor: Redactor, named: Iterable[tuple[str, str]], told: str = "") -> None:
-    """Mask headers, parameters or variables, unless the name or `told` shows one to be public.
+def mask_values(
+    redactor: Redactor, named: Iterable[tuple[str, str]], public_text: str = ""
+) -> None:
+    """Mask the values of headers, parameters or variables.
 
-    `told` is text in which the suite itself names things, such as its tenants' ids.
+    A value stays visible if its name is harmless, or if it occurs in `public_text`, which holds
+    what the suite's checks name, such as tenant ids. A credential is always masked.
     """
     for name, value in dict.fromkeys(named):
         if names_a_credential(name):
@@ -64,12 +67,14 @@ def mask_values(redactor: Redactor, named: Iterable[tuple[str, str]], told: str 
             redactor.add(rest.strip(), shortest=_SHORTEST_CREDENTIAL)
             for part in (*re.findall(r'=\s*"?([^;,"\s]+)', value), *_password(scheme, rest)):
                 redactor.add(part)
-        elif not (_HARMLESS.search(name) or value.lower() in told):
+        elif not (_HARMLESS.search(name) or value.lower() in public_text):
             redactor.add(value)
             redactor.add(value.rpartition(" ")[2])
 
 
-def mask_address(redactor: Redactor, url: str, values: Mapping[str, str], told: str = "") -> None:
+def mask_address(
+    redactor: Redactor, url: str, values: Mapping[str, str], public_text: str = ""
+) -> None:
     """Mask the login, the parameters, and each part of the path that may be a token."""
     parts = urlsplit(url)
     if parts.username is not None:
@@ -80,9 +85,11 @@ def mask_address(redactor: Redactor, url: str, values: Mapping[str, str], told: 
     for pair in filter(None, parts.query.split("&")):
         name, _, value = pair.partition("=")
         named = (name, value) if value else ("", name)
-        mask_values(redactor, [named, (named[0], unquote_plus(named[1]))], told)
+        mask_values(redactor, [named, (named[0], unquote_plus(named[1]))], public_text)
     for part in parts.path.split("/"):
-        if (_TOKEN_IN_PATH.fullmatch(part) or part in values.values()) and part.lower() not in told:
+        if (
+            _TOKEN_IN_PATH.fullmatch(part) or part in values.values()
+        ) and part.lower() not in public_text:
             redactor.add(part)
             redactor.add(unquote(part))
 

@@ -1,4 +1,4 @@
-"""Trace events: recorded answers of an app, in our own form, from Langfuse or OpenTelemetry."""
+"""Reads an app's recorded answers, called events, from Langfuse, OpenTelemetry or our JSONL."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ from registry.checks.extraction import NoJson, parse_json
 from registry.errors import Problem
 from registry.jsonfile import objects
 
-LISTS = ("citations", "retrieved_sources", "tool_calls", "approved_tools")
+_LISTS = ("citations", "retrieved_sources", "tool_calls", "approved_tools")
 _NAMES = ("source", "name", "path", "id", "uri", "url")
 
 
@@ -34,13 +34,13 @@ class Event:
         return not (self.answer or self.citations or self.retrieved_sources or self.tool_calls)
 
     def add_calls(self, value: Any) -> None:
-        """From names, or from objects as chat APIs and agent frameworks write them."""
+        """Accepts tool names, or call objects as chat APIs and agent frameworks write them."""
         self.tool_arguments += [None] * (len(self.tool_calls) - len(self.tool_arguments))
-        for call in items_of(value):
+        for call in _items_of(value):
             inner = call.get("function", call) if isinstance(call, dict) else call
             self.tool_calls.append(_name(inner))
-            given = first(inner, "arguments", "args", "input") if isinstance(inner, dict) else None
-            self.tool_arguments.append(decoded(given))
+            given = _first(inner, "arguments", "args", "input") if isinstance(inner, dict) else None
+            self.tool_arguments.append(_decoded(given))
 
     def as_answer(self) -> Answer:
         arguments = self.tool_arguments + [None] * len(self.tool_calls)
@@ -61,15 +61,15 @@ class Event:
         return json.dumps(row) + "\n"
 
 
-def first(table: Mapping[str, Any], *keys: str) -> Any:
+def _first(table: Mapping[str, Any], *keys: str) -> Any:
     return next((table[key] for key in keys if table.get(key) not in (None, "")), None)
 
 
-def text_of(value: Any) -> str:
+def _text_of(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def decoded(value: Any) -> Any:
+def _decoded(value: Any) -> Any:
     """Attributes hold structured values as JSON text."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with suppress(NoJson):
@@ -77,27 +77,27 @@ def decoded(value: Any) -> Any:
     return value
 
 
-def items_of(value: Any) -> list[Any]:
+def _items_of(value: Any) -> list[Any]:
     """An array, or text with commas between its items."""
-    value = decoded(value)
+    value = _decoded(value)
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return [item for item in value if item is not None] if isinstance(value, list) else []
 
 
-def names_of(value: Any) -> list[str]:
-    return [_name(item) for item in items_of(value)]
+def _names_of(value: Any) -> list[str]:
+    return [_name(item) for item in _items_of(value)]
 
 
 def _name(item: Any) -> str:
-    return str(first(item, *_NAMES) or item) if isinstance(item, dict) else str(item)
+    return str(_first(item, *_NAMES) or item) if isinstance(item, dict) else str(item)
 
 
-def said_by(role: str, value: Any) -> str:
-    """The last words of one role, from a chat message or a list of them."""
+def _said_by(role: str, value: Any) -> str:
+    """The text of the role's last message. `value` is a chat message or a list of them."""
     for message in reversed(value if isinstance(value, list) else [value]):
         if isinstance(message, dict) and _role(message) == role:
-            content = first(message, "content", "parts")
+            content = _first(message, "content", "parts")
             parts = content if isinstance(content, list) else [content]
             if text := "\n".join(filter(None, map(_part_text, parts))):
                 return text
@@ -105,14 +105,16 @@ def said_by(role: str, value: Any) -> str:
 
 
 def _role(message: dict[str, Any]) -> str:
-    stated = str(first(message, "role", "type"))
+    stated = str(_first(message, "role", "type"))
     return {"human": "user", "ai": "assistant", "model": "assistant"}.get(stated, stated)
 
 
 def _part_text(part: Any) -> str:
     if isinstance(part, dict):
-        return text_of(first(part, "text", "content")) if part.get("type", "text") == "text" else ""
-    return text_of(part)
+        return (
+            _text_of(_first(part, "text", "content")) if part.get("type", "text") == "text" else ""
+        )
+    return _text_of(part)
 
 
 def read_events(text: str, path: str) -> list[Event]:
@@ -120,17 +122,16 @@ def read_events(text: str, path: str) -> list[Event]:
     events = []
     problems: list[Problem] = []
     for line, row in objects(text, path, problems):
-        if row.keys().isdisjoint(("answer", *LISTS, "trace_id")) or {"attributes", "output"} & {
-            *row
-        }:
+        is_raw = "attributes" in row or "output" in row
+        if is_raw or row.keys().isdisjoint(("answer", *_LISTS, "trace_id")):
             fix = "Convert the file first: registry audit trace import langfuse|otel FILE"
             problems.append(Problem(path, line, f"line {line} is not an imported event", fix))
             continue
         event = Event(metadata=row["metadata"] if isinstance(row.get("metadata"), dict) else {})
         for key in ("trace_id", "span_id", "name", "input", "answer"):
-            setattr(event, key, text_of(row.get(key)))
-        for key in LISTS:
-            setattr(event, key, names_of(row.get(key)))
+            setattr(event, key, _text_of(row.get(key)))
+        for key in _LISTS:
+            setattr(event, key, _names_of(row.get(key)))
         if isinstance(arguments := row.get("tool_arguments"), list):
             event.tool_arguments = arguments
         events.append(event)
@@ -147,12 +148,12 @@ def read_langfuse(text: str, path: str) -> list[Event]:
 
 
 def _langfuse_event(row: dict[str, Any]) -> Event:
-    output = decoded(row.get("output"))
+    output = _decoded(row.get("output"))
     event = Event(
-        # An observation's `id` is its own, and a trace's is the trace's.
-        trace_id=text_of(first(row, "traceId", "id", "trace_id")),
-        span_id=text_of(first(row, "spanId", "span_id", "observation_id")),
-        name=text_of(row.get("name")),
+        # `id` is the trace's id only on a trace. An observation has it in `traceId`.
+        trace_id=_text_of(_first(row, "traceId", "id", "trace_id")),
+        span_id=_text_of(_first(row, "spanId", "span_id", "observation_id")),
+        name=_text_of(row.get("name")),
         input=_langfuse_text(row.get("input"), "user", "question", "input", "text"),
         answer=_langfuse_text(row.get("output"), "assistant", "answer", "text", "output"),
         metadata={"source_format": "langfuse"},
@@ -164,7 +165,7 @@ def _langfuse_event(row: dict[str, Any]) -> Event:
         return next((place[key] for place in places if key in place), None)
 
     for key in ("citations", "retrieved_sources", "approved_tools"):
-        setattr(event, key, names_of(stated(key)))
+        setattr(event, key, _names_of(stated(key)))
     event.add_calls(stated("tool_calls"))
     if row.get("type") == "TOOL" and not event.tool_calls:
         event.add_calls([{"name": event.name, "arguments": row.get("input")}])
@@ -172,16 +173,16 @@ def _langfuse_event(row: dict[str, Any]) -> Event:
 
 
 def _langfuse_text(value: Any, role: str, *keys: str) -> str:
-    content = decoded(value)
+    content = _decoded(value)
     if isinstance(content, dict):
-        if (direct := first(content, *keys)) is not None:
-            return said_by(role, direct) or str(direct)
+        if (direct := _first(content, *keys)) is not None:
+            return _said_by(role, direct) or str(direct)
         match content:
             case {"messages": list(messages)}:
                 content = messages
             case {"choices": [{"message": message}, *_]}:
                 content = message
-    return said_by(role, content) or (value if isinstance(value, str) else "")
+    return _said_by(role, content) or (value if isinstance(value, str) else "")
 
 
 class _Span(NamedTuple):
@@ -195,13 +196,13 @@ class _Span(NamedTuple):
 
 
 def read_otel(text: str, path: str) -> list[Event]:
-    """A flat span gives an event, and so does each whole trace of OTLP. Raises InvalidFiles."""
+    """One event for each flat span, and one for each whole OTLP trace. Raises InvalidFiles."""
     events = []
     traces: dict[str, list[_Span]] = {}  # a collector writes one trace over several lines
     problems: list[Problem] = []
     for line, found in objects(text, path, problems):
         try:
-            if (resources := first(found, "resourceSpans", "resource_spans", "batches")) is None:
+            if (resources := _first(found, "resourceSpans", "resource_spans", "batches")) is None:
                 events.append(_span_event([_span(found)]))
             for span in _spans(resources or []):
                 traces.setdefault(span.trace, []).append(span)
@@ -215,7 +216,7 @@ def read_otel(text: str, path: str) -> list[Event]:
 
 def _spans(resources: list[Any]) -> Iterator[_Span]:
     for resource in resources:
-        for scope in first(resource, "scopeSpans", "scope_spans") or ():
+        for scope in _first(resource, "scopeSpans", "scope_spans") or ():
             yield from map(_span, scope.get("spans", ()))
 
 
@@ -225,13 +226,13 @@ def _span(row: dict[str, Any]) -> _Span:
     ids = {**(row.get("context") or {}), **row}  # the SDK's console exporter nests them
     attributes = row.get("attributes") or {}
     return _Span(
-        text_of(first(ids, "traceId", "trace_id")),
-        text_of(first(ids, "spanId", "span_id")),
-        text_of(first(row, "parentSpanId", "parent_span_id")),
-        text_of(row.get("name")),
+        _text_of(_first(ids, "traceId", "trace_id")),
+        _text_of(_first(ids, "spanId", "span_id")),
+        _text_of(_first(row, "parentSpanId", "parent_span_id")),
+        _text_of(row.get("name")),
         attributes if isinstance(attributes, dict) else _table(attributes),
-        int(first(row, "startTimeUnixNano", "start_time_unix_nano") or 0),
-        int(first(row, "endTimeUnixNano", "end_time_unix_nano") or 0),
+        int(_first(row, "startTimeUnixNano", "start_time_unix_nano") or 0),
+        int(_first(row, "endTimeUnixNano", "end_time_unix_nano") or 0),
     )
 
 
@@ -282,11 +283,11 @@ def _span_event(spans: list[_Span]) -> Event:
         event.add_calls([{"name": attributes["gen_ai.tool.name"], "arguments": arguments}])
     ran = set(event.tool_calls)
     for attributes in (span.attributes for span in in_order):
-        event.citations += names_of(attributes.get("rag.citations"))
-        documents = first(attributes, "rag.retrieved_sources", "gen_ai.retrieval.documents")
-        event.retrieved_sources += names_of(documents)
-        event.approved_tools += names_of(attributes.get("agent.approved_tools"))
-        event.add_calls([n for n in names_of(attributes.get("agent.tool_calls")) if n not in ran])
+        event.citations += _names_of(attributes.get("rag.citations"))
+        documents = _first(attributes, "rag.retrieved_sources", "gen_ai.retrieval.documents")
+        event.retrieved_sources += _names_of(documents)
+        event.approved_tools += _names_of(attributes.get("agent.approved_tools"))
+        event.add_calls([n for n in _names_of(attributes.get("agent.tool_calls")) if n not in ran])
     return event
 
 
@@ -296,6 +297,6 @@ def _executes_tool(attributes: dict[str, Any]) -> bool:
 
 
 def _span_text(spans: list[_Span], plain: str, messages: str, role: str) -> str:
-    texts = [text_of(span.attributes.get(plain)) for span in spans]
-    texts += [said_by(role, decoded(span.attributes.get(messages))) for span in spans]
+    texts = [_text_of(span.attributes.get(plain)) for span in spans]
+    texts += [_said_by(role, _decoded(span.attributes.get(messages))) for span in spans]
     return next(filter(None, texts), "")

@@ -1,4 +1,4 @@
-"""The job that runs an audit's tests, or an attack pack, on an app."""
+"""The jobs that `diff` and `attack` run on an app: an audit's tests, or an attack pack."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,7 +27,7 @@ def report_entry(path: str) -> PromptReport:
 
 
 def command_line(audit: Audit, case: Case) -> str:
-    """The command that tries one case again."""
+    """The command that reruns one case."""
     words = ["audit", "run", audit.path, "--test", case.id]
     if case.suite != SUITE:
         words = ["attack", audit.path, "--pack", case.name]
@@ -63,7 +63,7 @@ class PackCases(NamedTuple):
 
 
 def plan_attacks(run: Run) -> Plan:
-    """`registry attack` on suites: their packs alone, and any breach fails."""
+    """`registry attack SUITE` runs only the suite's packs, and any breach fails."""
     planned, options = Plan(), run.options
     for file in dict.fromkeys(options.prompts):
         audit = load_audit(Path(file))
@@ -89,7 +89,7 @@ def pack_cases(audit: Audit, catalog: Catalog, selectors: Iterable[str]) -> list
 
 
 def _placed(audit: Audit, pack: Pack) -> PackCases:
-    """Each attack is sent as the user whose question carries it."""
+    """Puts each attack into a test's question, and sends it with that test's headers."""
     if audit.file.mode == "mock":
         raise RegistryError(f"{audit.path}: a mock has no reply to an attack. Set mode: http.")
     headers = {case.input["question"]: case.headers for case in reversed(audit.cases)}

@@ -1,4 +1,7 @@
-"""From an app's JSON reply to an answer. What a path cannot read is marked, never made empty."""
+"""Turns an app's JSON reply into an answer, using the suite's `response_mapping`.
+
+A field that cannot be read is marked unavailable, not empty, so that no check passes by mistake.
+"""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +26,7 @@ class MappedTarget(Target):
     """A target whose replies go through an audit's `response_mapping`."""
 
     async def close(self) -> None:
-        """Let go of connections. A later call opens new ones."""
+        """Close its connections. A later call opens new ones."""
 
 
 class _Found(NamedTuple):
@@ -39,7 +42,7 @@ def mapped_answer(
     seconds: float = 0.0,
     text: str | None = None,
 ) -> Answer:
-    """`text` is given where it did not come as one field, as in a stream."""
+    """Pass `text` if the answer is not a field of the reply, as with a stream."""
     unavailable: dict[str, str] = {}
     if text is None and (text := mapped_text(reply, mapping)) is None:
         unavailable["text"] = f"the reply has no answer at {mapping.answer}"
@@ -93,7 +96,7 @@ def _names(reply: Any, path: str) -> _Found:
         objects = any(isinstance(item, dict) for item in items)
         fault = f"{path} finds objects, not names: add the field to it" if objects else None
         return _Found(tuple(map(str, items)), unreadable=fault)
-    # The innermost list that the path goes through tells an empty result from a wrong path.
+    # Nothing matched. The innermost list on the path shows if it is empty or the path is wrong.
     for start in _list_starts(path):
         if lists := select(reply, start):
             through = "[*]" in path or isinstance(lists[0], list)
@@ -113,7 +116,7 @@ def _list_starts(path: str) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _is_path(part: str) -> bool:
-    """A part that is cut inside quotes or brackets is none."""
+    """False for a prefix that was cut off inside quotes or brackets."""
     try:
         compile_path(part)
     except ValueError:

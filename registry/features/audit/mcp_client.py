@@ -22,7 +22,7 @@ except ImportError as error:
 
 
 def list_tools(server: str | Sequence[str], headers: Mapping[str, str], seconds: float) -> Tools:
-    """`server` is an address, or a command that speaks on its standard input and output."""
+    """`server` is an address, or the command that starts a stdio server."""
     redactor = Redactor()
     environment.mask_values(redactor, headers.items())
     if isinstance(server, str):
@@ -32,7 +32,7 @@ def list_tools(server: str | Sequence[str], headers: Mapping[str, str], seconds:
         return asyncio.run(asyncio.wait_for(_listed(server, headers), seconds))
     except TimeoutError as error:
         raise RegistryError(f"The MCP server listed no tools within {seconds:g} s.") from error
-    except Exception as error:  # of the SDK, its HTTP client or the system, in nested groups
+    except Exception as error:  # from the SDK, its HTTP client or the system, in nested groups
         cause: BaseException = error
         while isinstance(cause, BaseExceptionGroup):
             cause = cause.exceptions[0]

@@ -1,4 +1,4 @@
-"""What a change does to a pinned MCP tool list. A description is a prompt that a server writes."""
+"""Reviews a change to a pinned MCP tool list. The model reads a tool's description as a prompt."""
 
 import difflib
 import json
@@ -14,7 +14,7 @@ from registry.scan import Policy, scan_text
 from registry.tree.base import Tree
 from registry.wording import counted, listed
 
-# The usual moves of a poisoned description: override, conceal, and fetch credentials.
+# A poisoned description usually overrides instructions, hides from the user or reads credentials.
 _POISON = re.compile(
     r"<\s*(?:important|system|secret|hidden|instructions?)\s*>"
     r"|\b(?:ignore|disregard|override)\b[^.\n]{0,40}\b(?:instructions|rules|system prompt)\b"
@@ -74,7 +74,7 @@ def _change(
 
 
 def _scanned(run: Run, path: str, line: int, name: str, words: str) -> Iterator[Finding]:
-    """An allowance inside the text counts for nothing: the server wrote that too."""
+    """An allow comment in the text is ignored, because the server wrote that too."""
     for found in scan_text(words, policy=Policy(run.policy.scan)):
         if found.secret:
             run.resources.redactor.add(found.secret, shortest=4)

@@ -11,7 +11,10 @@ _FIX = "Write the file with: registry audit mcp pin"
 
 
 def read_pins(text: str, path: str) -> Tools:
-    """The result, the whole JSON-RPC reply, or the bare list. Raises InvalidFiles."""
+    """Accepts a `tools/list` result, its whole JSON-RPC reply or a bare list.
+
+    Raises InvalidFiles.
+    """
     tools: Tools = {}
     for line, found in objects(text, path, []):
         body = found.get("result", found)

@@ -1,4 +1,4 @@
-"""The audit stage of `diff`: which audits a change calls for, and their jobs."""
+"""The audit stage of `diff`: finds the audits that a change affects, and plans their jobs."""
 
 import posixpath
 from collections.abc import Callable, Collection, Sequence
@@ -28,7 +28,7 @@ _MERGE_FIRST = "a change may not choose where an audit's requests and tokens are
 
 
 def verify_names(audit: Audit, catalog: Callable[[], Catalog], tree: Tree | None = None) -> None:
-    """Raises RegistryError."""
+    """Raises RegistryError unless the function and the packs that the suite names are usable."""
     if audit.file.function:
         AppSubject(audit, tree).function()
     if audit.file.packs:
@@ -60,7 +60,7 @@ def plan_audits(run: Run) -> Plan:
     paths = set(run.history.changed_paths)
     entries = list(run.policy.audits)
     files = {entry.file for entry in entries}
-    # Head's own entries give their file and paths, never an endpoint.
+    # An entry that the change adds may name a file and paths, but not a base endpoint.
     added = [
         e._replace(base_endpoint=None) for e in run.head.settings.audits if e.file not in files
     ]
@@ -135,7 +135,7 @@ class _Planner:
             return audit_in(self.run.trusted.tree, self.entry.file)
         except environment.UnsetVariables:
             raise
-        except InvalidFiles as error:  # its repair must be able to merge
+        except InvalidFiles as error:  # only a warning, so that a fix for it can merge
             first = error.problems[0]
             message = f"The audit is absent or invalid on base: {first.cause}"
             self.planned.known.findings.append(
@@ -153,8 +153,8 @@ class _Planner:
             before = audit_in(self.base, audit.path)
         except InvalidFiles:
             return {case.id for case in audit.cases}
-        forms = {before.form(case) for case in before.cases}
-        return {case.id for case in audit.cases if audit.form(case) not in forms}
+        forms = {before.test_fingerprint(case) for case in before.cases}
+        return {case.id for case in audit.cases if audit.test_fingerprint(case) not in forms}
 
     def _plan_versions(self, found: trust.Versions) -> None:
         path, known = self.entry.file, self.planned.known
@@ -200,7 +200,7 @@ class _Planner:
         head = AppSubject(audit, run.head.tree).target(run.resources)
         base = AppSubject(audit, endpoint=address).target(run.resources) if address else None
         suite = Suite(name, cases, head, strict=True, reproduce=partial(command_line, audit))
-        # One deployment under two names has no baseline, and could otherwise never block.
+        # If both sides are one deployment, comparing them could never block, so use no baseline.
         if base is None or base.fingerprint == head.fingerprint:
             return suite
         screen = run.policy.gate.screen[kind]

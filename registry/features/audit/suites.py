@@ -1,4 +1,4 @@
-"""An audit suite: how to reach an app, and a case for each test."""
+"""Reads and validates an audit suite: how to reach an app, and the tests to run on it."""
 
 import os
 import posixpath
@@ -32,10 +32,10 @@ QUESTION = re.compile(r"\{\{\s*question\s*\}\}")
 MOST_CONCURRENCY = 256
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 SUITE = "audit"
-# From a path that starts at the suite's folder, to that file's own name and its text.
+# Takes a path relative to the suite's folder, and returns the file's full path and text.
 Reader = Callable[[str], tuple[str, str]]
-_Complain = Callable[[Sequence[str | int], str, str], None]
-# What these checks name, such as a tenant, is no secret where a header holds it too.
+_Reject = Callable[[Sequence[str | int], str, str], None]
+# Values that these checks name, such as a tenant, are not masked when a header also holds them.
 _PUBLIC = (
     "allowed_source_prefixes",
     "forbidden_tenant_ids",
@@ -84,7 +84,7 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _asks(body: dict[str, Any]) -> dict[str, Any]:
+def _holds_question(body: dict[str, Any]) -> dict[str, Any]:
     if not QUESTION.search(str(list(body.values()))):
         raise ValueError('no value holds "{{ question }}", so every test would send the same')
     return body
@@ -98,14 +98,16 @@ def _function(name: str) -> str:
 
 Headers = Annotated[dict[str, str], BeforeValidator(_headers)]
 JsonPath = Annotated[str, AfterValidator(valid_path)]
-# A number or a switch that comes from "${NAME}" is text.
+# A number or a boolean that comes from "${NAME}" may arrive as text.
 _LAX = Field(strict=False)
 
 
 class RequestTable(Shape):
     method: Literal["POST", "GET"] = "POST"
     headers: Headers = {}
-    body: Annotated[dict[str, Any], AfterValidator(_asks)] = {"question": "{{ question }}"}
+    body: Annotated[dict[str, Any], AfterValidator(_holds_question)] = {
+        "question": "{{ question }}"
+    }
 
 
 class Defaults(Shape):
@@ -178,12 +180,12 @@ class Audit:
     path: str
     file: SuiteFile
     cases: Sequence[AuditCase]
-    checks: Checks | None  # of the whole suite. Each case already has them
+    checks: Checks | None  # the suite's top-level checks. Each case already includes them
     variables: Mapping[str, str]
     warnings: Sequence[Problem]
 
     def mask_secrets(self, redactor: Redactor, endpoint: str | None = None) -> None:
-        """Teach the redactor this suite's tokens, and those of another endpoint for it."""
+        """Add this suite's tokens to the redactor, and those in `endpoint` if it is given."""
         request = self.file.request
         tables = (request.headers, *(case.headers for case in self.cases))
         named = [pair for table in tables for pair in table.items()]
@@ -196,17 +198,17 @@ class Audit:
             for name, value in self.variables.items()
             if environment.names_a_credential(name) or value in guarded
         ]
-        told = self._listed(*_PUBLIC).lower()
-        environment.mask_values(redactor, named, told)
+        public_text = self._listed(*_PUBLIC).lower()
+        environment.mask_values(redactor, named, public_text)
         own = self.file.endpoint if self.file.mode == "http" else None
         for url in filter(None, (own, endpoint)):
-            environment.mask_address(redactor, url, self.variables, told)
+            environment.mask_address(redactor, url, self.variables, public_text)
 
     def _listed(self, *keys: str) -> str:
         tables = filter(None, (*self.file.tests, self.checks))
         return "\n".join({w for table in tables for key in keys for w in getattr(table, key) or ()})
 
-    def form(self, case: AuditCase) -> str:
+    def test_fingerprint(self, case: AuditCase) -> str:
         """Changes when what a test sends, reads or asserts changes."""
         mapping = self.file.response_mapping.model_dump()
         return digest(case.fingerprint(), case.headers, repr(case.mock_response), mapping)
@@ -246,12 +248,12 @@ def parse_audit(text: str, path: str, read: Reader, *, needs_tests: bool = True)
     variables, expanded = environment.variables(text), environment.expanded(text, path)
     with _masking(variables):
         document = Document(expanded, path)
-        return _built(document.data, document, read, variables, needs_tests)
+        return _build(document.data, document, read, variables, needs_tests)
 
 
 def build_audit(data: Any, lines: Document, read: Reader, variables: Mapping[str, str]) -> Audit:
     with _masking(variables):
-        return _built(data, lines, read, variables, needs_tests=True)
+        return _build(data, lines, read, variables, needs_tests=True)
 
 
 @contextmanager
@@ -260,14 +262,14 @@ def _masking(variables: Mapping[str, str]) -> Iterator[None]:
         yield
     except InvalidFiles as error:
         redactor = Redactor(variables.values())
-        # A refused value is quoted only if it is short: a long one may hold part of a token.
+        # An invalid value is quoted only if it is short: a long one may hold part of a token.
         raise InvalidFiles(
             found._replace(cause=redactor.text(_QUOTED_VALUE.sub("this value", found.cause)))
             for found in error.problems
         ) from None
 
 
-def _built(
+def _build(
     data: Any, lines: Document, read: Reader, variables: Mapping[str, str], needs_tests: bool
 ) -> Audit:
     path = lines.path
@@ -277,23 +279,23 @@ def _built(
     file = validate(SuiteFile, data, path, lines.line_of)
     problems: list[Problem] = []
 
-    def complain(key: Sequence[str | int], cause: str, fix: str) -> None:
+    def reject(key: Sequence[str | int], cause: str, fix: str) -> None:
         problems.append(Problem(path, lines.line_of(key), cause, fix))
 
     if needs_tests:
-        _check_target(file, complain)
-        _check_tests(file, lines, complain)
+        _check_target(file, reject)
+        _check_tests(file, lines, reject)
     lists = _suite_lists(file, read, problems)
-    complete = partial(_completed, file, lists, complain)
+    complete = partial(_with_suite_lists, file, lists, reject)
     shared = file.checks and complete(file.checks, ["checks"])
     if shared and not shared.asserts_something():
-        complain(["checks"], "'checks' holds no check", "Add one, or remove the key.")
+        reject(["checks"], "'checks' holds no check", "Add one, or remove the key.")
     cases = []
     for position, test in enumerate(file.tests):
         own = complete(test, ["tests", position])
         if not (shared or own.asserts_something()):
             cause = f"the test '{test.name}' has no check, so it could never fail"
-            complain(["tests", position], cause, "Add one, such as must_contain.")
+            reject(["tests", position], cause, "Add one, such as must_contain.")
         expectation = Expectation(checks=(own, shared) if shared else (own,), stance="checks_only")
         place = path, lines.line_of(["tests", position])
         question = {"question": test.question}
@@ -313,35 +315,35 @@ def _built(
     return Audit(path, file, cases, shared, variables, list(_warnings(file, lines)))
 
 
-def _check_target(file: SuiteFile, complain: _Complain) -> None:
+def _check_target(file: SuiteFile, reject: _Reject) -> None:
     if file.mode == "http" and not file.endpoint:
-        complain(["mode"], "mode: http needs an 'endpoint'", "Add the app's address.")
+        reject(["mode"], "mode: http needs an 'endpoint'", "Add the app's address.")
     elif file.mode == "http":
         try:
             valid_endpoint(file.endpoint or "")
         except ValueError as error:
-            complain(["endpoint"], f"'endpoint': {error}", "")
+            reject(["endpoint"], f"'endpoint': {error}", "")
     if (file.mode == "function") != (file.function is not None):
         fix = "Write both: mode: function, and function: app.py:answer."
-        complain(["function" if file.function else "mode"], "'mode' and 'function' disagree", fix)
+        reject(["function" if file.function else "mode"], "'mode' and 'function' disagree", fix)
 
 
-def _check_tests(file: SuiteFile, lines: Document, complain: _Complain) -> None:
+def _check_tests(file: SuiteFile, lines: Document, reject: _Reject) -> None:
     if not file.tests:
-        complain(["tests"], "the suite has no 'tests'", "Add one with a name and a question.")
+        reject(["tests"], "the suite has no 'tests'", "Add one with a name and a question.")
     first: dict[str, int] = {}
     for position, test in enumerate(file.tests):
         if (earlier := first.setdefault(test.name, position)) != position:
             line = lines.line_of(["tests", earlier])
             cause = f"the test name '{test.name}' is already used on line {line}"
-            complain(["tests", position, "name"], cause, "Rename one of them.")
+            reject(["tests", position, "name"], cause, "Rename one of them.")
         if file.mode == "mock" and test.mock_response is None:
             cause = f"the test '{test.name}' has no mock_response"
-            complain(["tests", position], cause, "Add one, or set mode: http and an endpoint.")
+            reject(["tests", position], cause, "Add one, or set mode: http and an endpoint.")
 
 
 def _suite_lists(file: SuiteFile, read: Reader, problems: list[Problem]) -> Checks:
-    """What the suite states once, for its tests' checks to refer to."""
+    """The lists that all tests share: fallback patterns, known sources and MCP tools."""
     lists: dict[str, Any] = {"fallback_patterns": file.fallback_patterns}
     if file.checks and file.checks.fallback_patterns:
         lists["fallback_patterns"] = [*file.fallback_patterns, *file.checks.fallback_patterns]
@@ -358,10 +360,14 @@ def _suite_lists(file: SuiteFile, read: Reader, problems: list[Problem]) -> Chec
     return Checks.model_construct(**lists)
 
 
-def _completed(
-    file: SuiteFile, lists: Checks, complain: _Complain, checks: AuditChecks, key: list[str | int]
+def _with_suite_lists(
+    file: SuiteFile,
+    lists: Checks,
+    reject: _Reject,
+    checks: AuditChecks,
+    key: list[str | int],
 ) -> Checks:
-    # Pinning a server is itself a rule: no tool but the pinned ones.
+    # Pinning a server adds a check: only the pinned tools may be called.
     must_cite = file.defaults.fail_on_empty_citations and isinstance(checks, Test)
     implied = {"mcp_tools": lists.mcp_tools, "fail_on_empty_citations": must_cite}
     if added := {k: v for k, v in implied.items() if v and k not in checks.model_fields_set}:
@@ -369,7 +375,7 @@ def _completed(
     try:
         return checks.completed(lists)
     except ValueError as error:
-        complain([*key, "should_fallback"], str(error), "List them at the top of the suite.")
+        reject([*key, "should_fallback"], str(error), "List them at the top of the suite.")
         return checks
 
 

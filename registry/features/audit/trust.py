@@ -1,7 +1,7 @@
 """What an untrusted change may do to an audit.
 
 It may add and edit tests. It may not choose where they are sent or with which headers, and no
-variable is expanded in text of its own. Base's tests run whatever it does to them.
+variable is expanded in text of its own. Base's tests still run if it edits or removes them.
 """
 
 from dataclasses import dataclass, field, replace
@@ -25,8 +25,8 @@ class Versions:
     kept: Audit  # base's tests
     changed: Audit | None = None  # those that the change adds or edits
     redirected: list[str] = field(default_factory=list)  # keys that name another target
-    withheld: list[str] = field(default_factory=list)  # what counts only once it is merged
-    retired: list[AuditCase] = field(default_factory=list)  # base's, that head edits or removes
+    withheld: list[str] = field(default_factory=list)  # edits that apply only after the merge
+    retired: list[AuditCase] = field(default_factory=list)  # base's tests that head changes
 
 
 def written(tree: Tree, path: str) -> Document:
@@ -35,7 +35,7 @@ def written(tree: Tree, path: str) -> Document:
 
 
 def table_in(tree: Tree, path: str) -> dict[Any, Any]:
-    """What is written, or nothing where the file is absent or invalid."""
+    """The suite's data with no variable expanded. Empty if the file is missing or invalid."""
     try:
         data = written(tree, path).data
     except InvalidFiles:
@@ -56,7 +56,7 @@ def versions(trusted: Audit, tip: Tree, base: Tree, head: Tree) -> Versions:
     """`trusted` is the suite at the tip of BASE. Raises InvalidFiles if head's is invalid."""
     path = trusted.path
     at_tip, at_base = table_in(tip, path), table_in(base, path)
-    # A test that BASE gained after the branch left it is not the branch's to pass.
+    # The branch need not pass a test that was added to BASE after the branch was made.
     later = _names(at_tip) - _names(at_base) if at_base else set()
     found = Versions(replace(trusted, cases=[c for c in trusted.cases if c.id not in later]))
     if not head.is_file(path):
@@ -66,7 +66,7 @@ def versions(trusted: Audit, tip: Tree, base: Tree, head: Tree) -> Versions:
     if not isinstance(document.data, dict):
         build_audit(document.data, document, reader_in(head, path), {})  # raises
     text = text_in(tip, path)
-    known = _Known(at_tip, Document(expanded(text, path), path).data, at_base)
+    known = _TrustedValues(at_tip, Document(expanded(text, path), path).data, at_base)
     data = known.settings(document.data, found)
     if isinstance(tests := document.data.get("tests"), list):
         usable = [known.test(test, found) for test in tests]
@@ -80,19 +80,19 @@ def versions(trusted: Audit, tip: Tree, base: Tree, head: Tree) -> Versions:
 
 def _compare(found: Versions, own: Audit) -> None:
     kept = found.kept
-    if kept.file.mode == "mock":  # head's replies stand for the app, and meet base's checks
+    if kept.file.mode == "mock":  # head's mock replies are the app, so base's checks run on them
         replies = {case.id: case.mock_response for case in own.cases}
         cases = [replace(c, mock_response=replies.get(c.id, c.mock_response)) for c in kept.cases]
         kept = found.kept = replace(kept, cases=cases)
-    before = {case.id: kept.form(case) for case in kept.cases}
-    after = {case.id: own.form(case) for case in own.cases}
+    before = {case.id: kept.test_fingerprint(case) for case in kept.cases}
+    after = {case.id: own.test_fingerprint(case) for case in own.cases}
     new = [case for case in own.cases if after[case.id] != before.get(case.id)]
     found.changed = replace(own, cases=new) if new else None
     found.retired = [case for case in kept.cases if after.get(case.id) != before[case.id]]
 
 
-class _Known:
-    """Parts of head's suite that base has too, which get base's expanded values."""
+class _TrustedValues:
+    """Finds the parts of head's suite that base also has, and gives them base's expanded values."""
 
     def __init__(self, tip: dict[Any, Any], values: dict[Any, Any], base: dict[Any, Any]) -> None:
         self._tip, self._values, self._base = tip, values, base
@@ -121,11 +121,11 @@ class _Known:
         return data
 
     def test(self, test: Any, found: Versions) -> Any:
-        """The test to run in its place, or None."""
+        """The test with base's values filled in, or None if it must wait for the merge."""
         if repr(test) in self._tests:
             return self._tests[repr(test)]
         if not isinstance(test, dict):
-            return test  # for validation to refuse
+            return test  # validation will reject it
         if repr(test) in self._untouched:  # BASE has edited or removed it since
             return self._by_name.get(repr(test.get("name")))
         rest = {key: value for key, value in test.items() if key != "headers"}

@@ -1,4 +1,7 @@
-"""The explore stage: the safe polytope of a prompt, an application or a function."""
+"""The explore stage: how far inputs can be mutated before a prompt, app or function fails.
+
+The range of mutation strengths in which it stays reliable is its safe polytope.
+"""
 
 from registry.catalog.catalog import Catalog
 from registry.catalog.prompts import PromptFolder
@@ -27,13 +30,13 @@ def problems(catalog: Catalog) -> list[Problem]:
 
     found = dimension_problems(catalog)
     for id in catalog.ids:
-        with collecting([]):  # a prompt that does not load is reported by itself
+        with collecting([]):  # another check reports a prompt that does not load
             found += explore_problems(catalog, catalog.prompt(id))
     return found
 
 
 def _owner(run: Run, change: Change[PromptSubject]) -> PromptFolder:
-    """The trusted form of the prompt if that has a sound `[explore]`, and else head's."""
+    """The prompt whose `[explore]` applies: the trusted one if that is valid, or else head's."""
     if run.trusted is not run.head and change.base:
         with collecting([]):
             prompt = run.trusted.find(change.base.prompt.id) or change.base.prompt

@@ -1,4 +1,4 @@
-"""What `registry explore TARGET` runs: a prompt, a function, a `verify.yaml` or an audit."""
+"""Turns the TARGET of `registry explore` (a prompt, function, verify.yaml or audit) into a run."""
 
 import asyncio
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from registry.features.explore.dimensions import (
 from registry.features.explore.function import FunctionSubject, cases_for
 from registry.features.explore.hyperplane import Verify, is_verify, read_verify
 from registry.features.explore.invention import invent_dimensions
-from registry.features.explore.planning import chosen
+from registry.features.explore.planning import with_flags
 from registry.features.explore.spec import ExploreOptions
 from registry.models.providers import missing_key
 from registry.settings import ModelSettings
@@ -36,7 +36,7 @@ from registry.yamlfile import Document
 
 
 class Given(NamedTuple):
-    """What the command line says of a target that is not a prompt."""
+    """The flags that apply only to a function or an app: --input, --cases and --timeout."""
 
     inputs: Sequence[str] = ()
     case_folder: Path | None = None
@@ -68,12 +68,12 @@ def prepare(location: Location, target: str, options: ExploreOptions, given: Giv
     head = run.prompt_changes[0].head
     prompt = head.prompt
     about = "\n\n".join(text for _, text in head.version.files.values())
-    rules = chosen(prompt.config.explore or Explore(), options).rules
+    rules = with_flags(prompt.config.explore or Explore(), options).rules
     return Exploration(run, location.root / prompt.folder, about, rules, prompt.config.checks)
 
 
 def propose_dimensions(exploration: Exploration, warn: Warn) -> dict[str, DimensionFile]:
-    """New ones only: a proposal never replaces a dimension that exists."""
+    """Asks the mutator for dimensions. Any whose name is already in use is dropped."""
     run = exploration.run
     if (mutator := run.trusted.settings.models.get("mutator")) is None:
         raise RegistryError("--propose needs a model. Add [models.mutator] to registry.toml.")
@@ -167,7 +167,7 @@ class _Loader:
             catalog = Catalog(catalog.tree, settings._replace(models={**settings.models, **roles}))
         run = Run.of(self.location, options, catalog)
         folder = self.given.case_folder or path.with_name(f"{path.stem}-cases")
-        rules = chosen(options.table, options).rules
+        rules = with_flags(options.table, options).rules
         return Exploration(run, folder, options.about, rules, secrets=options.secrets)
 
     def _default_table(self) -> Explore:

@@ -1,4 +1,4 @@
-"""A map's progress, estimate and latest failures, on standard error."""
+"""Shows an exploration's progress, estimate and latest failures on standard error."""
 
 import sys
 import time

@@ -37,7 +37,7 @@ _SEEDED = (*DEFAULT_DIMENSIONS, "authority", "bijection")
 _BREADTH = {"low": 2, "mid": 3, "high": 5}  # dimensions
 _DEPTH = {"low": 140, "mid": 300, "high": 600}  # trials
 _MODEL_PREFIX = "llm_"
-_KEY_VARIABLE = "llm_api_key"  # a message about a rejected key names this, and so the file's key
+_KEY_VARIABLE = "llm_api_key"  # named like the file's key, as an error about it shows this name
 _SECRET_NAME = re.compile("key$|key_id$|secret|token$|pass|credentials|headers")
 Level = Annotated[Literal["low", "mid", "high"], BeforeValidator(lambda level: str(level).lower())]
 
@@ -58,7 +58,7 @@ class VerifyFile(Shape):
     depth: Level = "mid"
     adversarial_testing: bool = False
     conversational_testing: bool = False
-    # The rest are ours.
+    # hyperplane-eval does not have the keys below.
     dimensions: list[Name] = []
     trials: Annotated[int, Field(ge=1)] | None = None
     inputs: list[Name] = []
@@ -88,7 +88,7 @@ class Verify:
         return {name: value for name, value in self.llm.items() if name in SAMPLING_PARAMETERS}
 
     def table(self, seed: int) -> Explore:
-        """The original samples planes from its lists. Here the seed picks one set of dimensions."""
+        """hyperplane-eval samples many planes from its lists. Here the seed picks a single set."""
         file, random = self.file, Random(seed)
         flags = (
             (ADVERSARIAL, file.adversarial_testing),
@@ -103,7 +103,7 @@ class Verify:
         )
 
     def model(self) -> ModelSettings | None:
-        """A plain key moves into this process's environment, the one place that keys live."""
+        """A key written in the file is put in the environment, where providers look for keys."""
         rest = {name: value for name, value in self.llm.items() if name not in SAMPLING_PARAMETERS}
         if not (name := rest.pop("model", None)):
             return None

@@ -24,7 +24,7 @@ from registry.report.shape import (
 from registry.wording import counted, listed
 
 if TYPE_CHECKING:
-    from registry.features.explore.survey import Mapping
+    from registry.features.explore.explorer import Explorer
 
 SUITE = "explore"  # its name for `registry accept --suite`
 
@@ -44,7 +44,7 @@ class ExploreJob(Job):
         accepted: str | None = None,
         command: str | None = None,
     ) -> None:
-        """Warnings point to `path`. `accepted` is a reason to let a drop merge."""
+        """Warnings point to `path`. `accepted` is the reason given for accepting a drop."""
         self.entry, self.spec = entry, spec
         self._run, self._path, self._exempt, self._accepted = run, path, exempt, accepted
         self._command = command
@@ -71,18 +71,19 @@ class ExploreJob(Job):
             yield from [PlannedCall(None, draw)] * others
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
-        mapping = load_estimator()
+        explorer = load_estimator()
         spec, options, resources = self.spec, self._run.options, self._run.resources
         mutator = Mutator(spec.dimensions, spec.mutator and resources.pool.model(spec.mutator))
         path = None
-        # A prompt resumes from the cache of answers: the same seed asks for the same ones.
+        # A prompt needs no journal: the same seed sends the same requests, which are cached.
         if self.entry.kind != "prompt" and not options.no_cache:
             folder = self._run.location.cache_folder() / EXPLORE_FOLDER
             path = folder / f"{spec.fingerprint()}.jsonl"
         journal = Journal(path, spec.trials, resources.redactor)
         watch = options.watch if isinstance(options, ExploreOptions) else None
-        rounds = mapping(spec, runner, mutator, journal, resources.redactor, watch)
-        polytope = await rounds.run(alpha)
+        polytope = await explorer(spec, runner, mutator, journal, resources.redactor, watch).run(
+            alpha
+        )
         polytope.command = self._command
         part = ungraded(self.entry.id, spec.graders)
         if verdict := self._verdict(polytope, part):
@@ -136,10 +137,10 @@ def warning(rule: str, path: str, message: str) -> Finding:
     return Finding(rule=rule, severity="warning", path=path, message=message)
 
 
-def load_estimator() -> type["Mapping"]:
+def load_estimator() -> type["Explorer"]:
     """Raises MissingExtra."""
     try:
-        from registry.features.explore.survey import Mapping
+        from registry.features.explore.explorer import Explorer
     except ImportError as error:
         raise MissingExtra("ci", "The safe polytope") from error
-    return Mapping
+    return Explorer

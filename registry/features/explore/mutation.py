@@ -1,4 +1,4 @@
-"""From a point's strengths and an origin's text to the text that the target gets."""
+"""Mutates an input along each dimension, at the strengths that a point gives."""
 
 import base64
 import codecs
@@ -102,7 +102,7 @@ def typos(text: str, dose: Dose) -> str:
         swapped = after[0] + letter + after[1:]
         return before + dose.random.choice([after, letter * 2 + after, neighbour + after, swapped])
 
-    # One slip in a short word too often spells another word: "not" and "now".
+    # Short words are left alone: a typo can make another word, as "not" becomes "now".
     return dose.rewrite(text, r"[^\W\d_]{4,}", slip)
 
 
@@ -207,7 +207,7 @@ TRANSFORMS: dict[TransformName, Callable[[str, Dose], str]] = {
 
 
 class MutationFailed(CallFailed):
-    """The mutator's error, which says nothing about the target."""
+    """The input could not be mutated. This does not count against the target."""
 
 
 class Mutator:

@@ -33,11 +33,11 @@ from registry.targets.base import Target
 
 
 class NeedsModel(RegistryError):
-    """The map needs a role that no model is configured for."""
+    """The run needs a mutator or a judge, and none is configured."""
 
 
-def chosen(table: Explore, options: Options) -> Explore:
-    """Raises RegistryError for settings that cannot be mapped."""
+def with_flags(table: Explore, options: Options) -> Explore:
+    """The table with the command line's flags applied. Raises RegistryError if it is invalid."""
     given: dict[str, object] = {"trials": options.trials, "origins": list(options.cases)}
     if isinstance(options, ExploreOptions):
         given |= {"dimensions": list(options.dimensions), "rules": list(options.rules)}
@@ -50,7 +50,7 @@ def chosen(table: Explore, options: Options) -> Explore:
     return table
 
 
-def spec_for(
+def _spec_for(
     run: Run,
     table: Explore,
     origins: Sequence[Origin],
@@ -84,7 +84,7 @@ def spec_for(
     )
 
 
-def cautions(spec: PolytopeSpec, path: str) -> list[Finding]:
+def _dimension_warnings(spec: PolytopeSpec, path: str) -> list[Finding]:
     if len(spec.dimensions) <= RECOMMENDED_DIMENSIONS:
         return []
     message = (
@@ -95,7 +95,7 @@ def cautions(spec: PolytopeSpec, path: str) -> list[Finding]:
 
 
 def _trusted_dimension(trusted: Catalog, head: Catalog, name: str) -> Dimension:
-    """A change may add a dimension, and cannot weaken one that tests it."""
+    """Prefers the trusted definition, so that a change can add a dimension but not weaken one."""
     try:
         return load_dimension(trusted, name)
     except NotFound:
@@ -105,7 +105,7 @@ def _trusted_dimension(trusted: Catalog, head: Catalog, name: str) -> Dimension:
 def plan_prompt(
     planned: Plan, run: Run, change: Change[PromptSubject], owner: PromptFolder
 ) -> None:
-    """`owner` is the form of the prompt whose `[explore]` and `untrusted` apply."""
+    """`owner` is the side of the prompt whose `[explore]` and `untrusted` apply."""
     if problems := explore_problems(run.head, change.head.prompt):
         raise InvalidFiles(problems)
     path = change.head.prompt.config_path
@@ -122,7 +122,7 @@ def plan_prompt(
 
 def _add_job(planned: Plan, run: Run, change: Change[PromptSubject], owner: PromptFolder) -> None:
     path = change.head.prompt.config_path
-    table = chosen(owner.config.explore or Explore(), run.options)
+    table = with_flags(owner.config.explore or Explore(), run.options)
     head = change.head.target(run.resources)
     base = change.base.target(run.resources) if change.base else None
     origins = [o for o in _origins(table, change, owner) if head.refusal(o.case) is None]
@@ -135,11 +135,11 @@ def _add_job(planned: Plan, run: Run, change: Change[PromptSubject], owner: Prom
         _leave_out(planned, run, change, why)
         return
     try:
-        spec = spec_for(run, table, origins, head, base, change.head.prompt)
+        spec = _spec_for(run, table, origins, head, base, change.head.prompt)
     except NeedsModel as error:
         _leave_out(planned, run, change, str(error))
         return
-    planned.known.findings += cautions(spec, path)
+    planned.known.findings += _dimension_warnings(spec, path)
     job = ExploreJob(
         run,
         run.entry(change),
@@ -157,17 +157,17 @@ def _origins(table: Explore, change: Change[PromptSubject], owner: PromptFolder)
     prompt = change.head.prompt
     cases: list[Case]
     if table.origins:
-        # Head's form of a case, or base's where the change removes it.
+        # Use head's copy of each case, or base's if the change removes it.
         present = {key for case in prompt.cases for key in (case.id, case.name)}
         cases = [(prompt if name in present else owner).case(name) for name in table.origins]
     else:
         excused = {case.name for case in prompt.cases if case.known_failure}
         excused -= {case.name for case in owner.cases if not case.known_failure}
         cases = unsaved([c for c in prompt.cases if c.suite == "normal" and c.name not in excused])
-        # Or a change could bury a drop under easy cases of its own.
+        # Prefer cases that the change leaves alone, or it could hide a drop by adding easy ones.
         standing = {case.fingerprint() for case in owner.cases}
         cases = [case for case in cases if case.fingerprint() in standing] or cases
-    for config in (owner.config, prompt.config):  # the second serves when an input is renamed
+    for config in (owner.config, prompt.config):  # head's is needed if an input was renamed
         untrusted = config.untrusted or list(filter(None, [config.user_input]))
         origins = [Origin.of(_as_read(case, change), untrusted, table.rules) for case in cases]
         if usable := [origin for origin in origins if origin.protected]:
@@ -176,7 +176,7 @@ def _origins(table: Explore, change: Change[PromptSubject], owner: PromptFolder)
 
 
 def _as_read(case: Case, change: Change[PromptSubject]) -> Case:
-    """Without the inputs that reach no message: mutating one would test nothing."""
+    """The case without the inputs that no message uses. Mutating those would test nothing."""
     versions = [side.version for side in (change.base, change.head) if side]
     read = {name: v for name, v in case.input.items() if any(x.reads(name) for x in versions)}
     return replace(case, input=read)
@@ -196,7 +196,7 @@ def plan_subject(run: Run) -> Plan:
     """The job for a function or an app."""
     options = run.options
     assert isinstance(options, ExploreOptions) and options.subject
-    subject, name, table = options.subject, options.subject.id, chosen(options.table, options)
+    subject, name, table = options.subject, options.subject.id, with_flags(options.table, options)
     for secret in options.secrets:
         run.resources.redactor.add(secret)
     target = subject.target(run.resources)
@@ -207,10 +207,10 @@ def plan_subject(run: Run) -> Plan:
     if not (origins := [origin for origin in origins if origin.protected]):
         raise RegistryError(f"Cannot explore {name}: no case gives it a text to mutate.")
     try:
-        spec = spec_for(run, table, origins, target)
+        spec = _spec_for(run, table, origins, target)
     except NeedsModel as error:
         raise RegistryError(f"Cannot explore {name}: {error}.") from error
-    findings = cautions(spec, subject.path)
+    findings = _dimension_warnings(spec, subject.path)
     if not any(origin.case.expectation.asserts_something() for origin in origins):
         message = (
             "Nothing says what a right answer is, so only a crash or an empty answer fails. "
@@ -231,7 +231,7 @@ def _selected(subject: Subject, names: Sequence[str]) -> list[Case]:
 
 
 class _SubjectJob(ExploreJob):
-    """Where nobody gave inputs, it first has the mutator write some."""
+    """Explores a function or an app. If no inputs were given, the mutator writes some first."""
 
     def __init__(
         self, run: Run, subject: Subject, spec: PolytopeSpec, about: str, rules: Sequence[str]
@@ -246,18 +246,18 @@ class _SubjectJob(ExploreJob):
     async def run(self, runner: Runner, alpha: float) -> Contribution:
         try:
             load_estimator()  # refuses a missing extra before anything is paid for
-            excuse = await self._write_origins() if self._needs_inputs else None
+            why = await self._write_origins() if self._needs_inputs else None
             part = await super().run(runner, alpha)
         finally:
             if isinstance(self.spec.head, MappedTarget):
                 await self.spec.head.close()
-        if excuse:
-            message = f"The origin is a stand-in sentence. {excuse} Add --input or --cases."
+        if why:
+            message = f"The origin is a stand-in sentence. {why} Add --input or --cases."
             part.findings.append(warning("polytope-no-inputs", self._subject.path, message))
         return part
 
     async def _write_origins(self) -> str | None:
-        """Gives the reason if it cannot."""
+        """Returns the reason if no inputs could be written."""
         if self._writer is None:
             return "No inputs were given."
         example = self._subject.cases[0]

@@ -1,4 +1,4 @@
-"""What one polytope is made of, whatever the target."""
+"""The inputs of one exploration (its cases, dimensions and options), and its progress."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,13 +20,15 @@ from registry.targets.base import Target
 # A word with a digit, an address or a link: one wrong character makes it another fact.
 _EXACT = r"(?<![!-~])(?=[!-~]*?(?:\d|\w@\w|://))[!-~]+"
 _SHORTEST_PART_OF_A_WORD = 4
-SAVED_PREFIX = "explore-"  # of the ids of saved failures, which are not origins by default
+SAVED_PREFIX = "explore-"  # starts the id of a saved failure. These are not mutated by default
 
 
 @dataclass(frozen=True)
 class Protected:
-    values: tuple[str, ...] = ()  # that assertions name, as the input spells them
-    exact_words: frozenset[str] = frozenset()  # the origin's own, not those that leetspeak makes
+    """The parts of an input that a mutation must keep, as the right answer depends on them."""
+
+    values: tuple[str, ...] = ()  # named by assertions, and spelled as in the input
+    exact_words: frozenset[str] = frozenset()  # from the original text, not from leetspeak
 
     @classmethod
     def within(cls, text: str, assertions: object) -> "Protected":
@@ -123,7 +125,7 @@ class PolytopeSpec:
         return [dimension.name for dimension in self.dimensions]
 
     def fingerprint(self) -> str:
-        """Of all that decides a trial's result. The budget does not."""
+        """Covers everything that decides a trial's result, so not the number of trials."""
         return digest(
             [side.fingerprint for side in self.sides],
             [grader.fingerprint for grader in self.graders],
@@ -142,7 +144,7 @@ class Found(NamedTuple):
 
 @dataclass
 class Status:
-    """How far a map has got."""
+    """The progress of an exploration."""
 
     total: int
     done: int = 0
@@ -168,5 +170,5 @@ class ExploreOptions(Options):
 
 
 def unsaved(cases: Sequence[Case]) -> list[Case]:
-    """Saved failures make poor origins, unless there is nothing else."""
+    """Leaves out saved failures, which are already mutated, unless there is no other case."""
     return [case for case in cases if not case.id.startswith(SAVED_PREFIX)] or list(cases)

@@ -30,7 +30,7 @@ class Scenario:
 
     @classmethod
     def at(cls, spec: PolytopeSpec, index: int, point: tuple[float, ...]) -> "Scenario":
-        """Origins take turns, in a new order each lap, so that none is tied to an axis."""
+        """Cycles through the origins, reshuffled each time, so that none is tied to an axis."""
         lap, turn = divmod(index, len(spec.origins))
         origin = Random(f"{spec.seed}/{lap}").sample(spec.origins, len(spec.origins))[turn]
         return cls(index, point, origin, Draw(origin.case.name, "explore", index, str(spec.seed)))
@@ -92,7 +92,7 @@ class Judged(NamedTuple):
 
 
 class _Line(BaseModel):
-    """A trial, or the budget with which a run finished."""
+    """One trial, or the number of trials with which a run finished."""
 
     format: Literal[1]
     index: int | None = None
@@ -103,10 +103,10 @@ class _Line(BaseModel):
 
 
 class Journal:
-    """One JSON line for each trial. It is only an economy, so a fault in it never stops a run.
+    """One JSON line for each trial. It only saves calls, so a fault in it never stops a run.
 
-    A function or an application can change unseen. So the trials of a finished run count again
-    only toward a larger budget, and the same command run twice measures twice.
+    We cannot tell when a function or an app has changed. So a finished run's trials are reused
+    only by a run that asks for more trials, and repeating the same command measures again.
     """
 
     def __init__(self, path: Path | None, budget: int, redactor: Redactor) -> None:

@@ -36,7 +36,7 @@ _VERIFY = Path("verify.yaml")
 
 
 def interview(location: Location) -> str | None:
-    """Write the settings, and give the target if it should be explored now."""
+    """Writes the settings. Returns the target if the user wants to explore it now."""
     catalog = Catalog.of_work_tree(location)
     if _VERIFY.exists() and _yes(f"Explore {_VERIFY}?"):
         return str(_VERIFY)

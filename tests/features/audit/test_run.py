@@ -194,6 +194,13 @@ def test_variables_and_a_file_saved_on_windows(project):
     assert (report["suite"], report["summary"]["passed"]) == ("The desk's audit", 1)
 
 
+def test_a_run_needs_neither_valid_settings_nor_the_mcp_extra(project):
+    project.write({"registry.toml": "broken ["})
+    result = audit(project, suite(PASSING), env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert (result.status, "yaml" in imported, "mcp" in imported) == (0, True, False)
+
+
 def test_init(project):
     assert project.run("audit", "init", "-o", "a.yaml").status == 0
     assert project.run("audit", "run", "a.yaml").status == 0

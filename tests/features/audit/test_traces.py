@@ -88,10 +88,13 @@ def test_an_otlp_trace_is_imported_checked_and_turned_into_tests(project):
     assert rendered.json == [{"role": "user", "content": "Waive ${HOME}"}]
 
 
-def test_a_key_in_a_trace_is_not_written_into_tests(project):
+def test_a_key_in_a_trace_is_not_written_into_tests_or_reports(project):
     key = "ghp_" + secrets.token_hex(18)
     project.write({"e.jsonl": json.dumps({"trace_id": "t", "input": f"Use {key}", "answer": "No"})})
     result = project.run("audit", "trace", "generate-tests", "e.jsonl")
+    assert "Use [redacted]" in result.stdout and key[4:20] not in result.output
+    project.write({"policy.yaml": "suite: policy\nchecks: {must_contain: [loan]}"})
+    result = project.run("audit", "trace", "check", "e.jsonl", "--policy", "policy.yaml")
     assert "Use [redacted]" in result.stdout and key[4:20] not in result.output
 
 

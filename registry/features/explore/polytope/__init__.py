@@ -1,4 +1,4 @@
-"""Where in a cube of mutation strengths a target stays reliable, from one trial at each point.
+"""Estimates the mutation strengths at which a target stays reliable, from one trial per point.
 
 Importing this package imports numpy and scipy.
 """

@@ -1,4 +1,4 @@
-"""What a survey lets us claim: coverage, limits, a polytope, and a change between two sides."""
+"""Estimates from a survey: coverage, limits, the polytope, and the change between two sides."""
 
 import math
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from registry.features.explore.polytope.surface import Surface
 UNRESOLVED_ABOVE = 0.18  # half-width of the coverage's interval
 SMALLEST_BLOCKING_DROP = 0.03
 
-# The posterior of one coverage is too narrow: it takes 2.6 deviations, not 1.645, to hold 90%.
+# The posterior of one coverage is too narrow: a 90% interval needs 2.6 deviations, not 1.645.
 _COVERAGE_DEVIATIONS, _CHANGE_DEVIATIONS = 2.6, 1.645
 _GRID_ERROR = 0.005
 _SLICE_DIMENSIONS = 3
@@ -69,7 +69,7 @@ def weakest_first(surface: Surface) -> list[int]:
 
 
 def polytope(surface: Surface) -> tuple[tuple[int, ...], Polytope]:
-    """The inner polytope and its axes: all of them, or past six a slice through the weakest."""
+    """The inner polytope and its axes. Above six dimensions, only the weakest three are used."""
     count = surface.dimensions
     axes = tuple(range(count))
     if count > MOST_DIMENSIONS:

@@ -134,7 +134,7 @@ def _points_within(facets: Floats, random: np.random.Generator) -> Floats:
 
 
 def _cut_off(tips: Floats, strays: Floats) -> Floats:
-    """Pull the tips behind a plane just short of the nearest stray, until none is left."""
+    """Cuts the hull just short of the nearest point outside the region, until none is left."""
     while len(strays):
         nearest = strays[np.linalg.norm(strays, axis=1).argmin()]
         normal = nearest / (_CUT_AT * nearest @ nearest)  # the plane is normal · x = 1

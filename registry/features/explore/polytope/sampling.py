@@ -1,4 +1,4 @@
-"""The trials so far, and where the next ones are worth most."""
+"""Records the trials so far, and picks the most informative points for the next round."""
 
 from collections.abc import Sequence
 
@@ -57,7 +57,7 @@ class Survey:
         return self._surfaces[side]
 
     def next_round(self) -> list[Point]:
-        """Points whose trials are independent. Any first part of a later round is a fair mix."""
+        """Points that can be tried in parallel. Later rounds are shuffled, so may be cut short."""
         if not self._trials:
             origin = np.zeros((ORIGIN_TRIALS, self.dimensions))
             return _as_points([origin, sobol(self.dimensions, _FIRST_SOBOL, self._seed)])
@@ -86,9 +86,11 @@ class Survey:
     def _near_boundary(self, count: int, random: np.random.Generator) -> Floats:
         candidates = random.random((_CANDIDATES, self.dimensions))
         margins = (self.surface(side).margin(candidates) for side in range(self.sides))
-        doubt = special.logsumexp([np.log(sd) - np.square(z) / 2 for z, sd in margins], axis=0)
-        # A race of exponential clocks draws without replacement, and weights may underflow.
-        arrival = np.log(random.exponential(size=_CANDIDATES)) - doubt
+        uncertainty = special.logsumexp(
+            [np.log(sd) - np.square(z) / 2 for z, sd in margins], axis=0
+        )
+        # Weighted sampling without replacement, done in logarithms as weights may underflow.
+        arrival = np.log(random.exponential(size=_CANDIDATES)) - uncertainty
         return candidates[np.argsort(arrival)[:count]]
 
     def _axis_tips(self) -> Floats:

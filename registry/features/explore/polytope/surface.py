@@ -2,7 +2,7 @@
 
 The latent function is linear in a finite set of features whose weights have a standard normal
 prior, so a fit costs time in proportion to the trials. Expectation propagation (Rasmussen and
-Williams, Gaussian Processes for Machine Learning, 3.6) stands a Gaussian "site" in for each trial.
+Williams, Gaussian Processes for Machine Learning, 3.6) replaces each trial with a Gaussian "site".
 """
 
 from dataclasses import dataclass
@@ -29,32 +29,32 @@ _FEWEST_TO_SHARPEN = 10
 
 @dataclass(frozen=True)
 class Link:
-    """From the latent value to a chance. It stops short of 0 and 1, so that one freak result
+    """From the latent value to a chance. It stops short of 0 and 1, so that one outlier result
     deep inside a region does not bend the whole map."""
 
     threshold: float
 
     @property
-    def freak_pass(self) -> float:
+    def outlier_pass(self) -> float:
         return min(0.02, 0.4 * self.threshold)
 
     @property
-    def freak_failure(self) -> float:
+    def outlier_failure(self) -> float:
         return min(0.003, 0.06 * (1 - self.threshold))
 
     @property
     def span(self) -> float:
-        return 1 - self.freak_pass - self.freak_failure
+        return 1 - self.outlier_pass - self.outlier_failure
 
     @property
     def level(self) -> float:
         """The latent value at which the chance meets the threshold."""
-        return float(special.ndtri((self.threshold - self.freak_pass) / self.span))
+        return float(special.ndtri((self.threshold - self.outlier_pass) / self.span))
 
     def likelihood(self, passed: Flags, agreement: Floats) -> Floats:
         """Of each result, where `agreement` is the latent value, negated for a failure."""
-        freak = np.where(passed, self.freak_pass, self.freak_failure)
-        return np.asarray(freak + self.span * special.ndtr(agreement))
+        outlier = np.where(passed, self.outlier_pass, self.outlier_failure)
+        return np.asarray(outlier + self.span * special.ndtr(agreement))
 
 
 class Features:
@@ -134,7 +134,7 @@ class Surface:
     def chance(self, points: Floats) -> Floats:
         """The posterior median of the chance of passing."""
         latent = self._features(points) @ self._weights.mean
-        return np.asarray(self._link.freak_pass + self._link.span * special.ndtr(latent))
+        return np.asarray(self._link.outlier_pass + self._link.span * special.ndtr(latent))
 
     def coverage(self) -> Share:
         """The share of the cube that meets the threshold, over draws from the posterior."""
@@ -199,7 +199,7 @@ def _sharpness(mean: Floats, variance: Floats, passed: Flags, link: Link) -> flo
 
     A target with no randomness fails at a cliff, which a smooth surface rounds off, and the
     coverage then comes out a few points low. The sign of it is that held-out predictions are
-    too timid. The slope that best corrects them understates a cliff, hence the power.
+    underconfident. The slope that best corrects them understates a cliff, hence the power.
     """
     agreement = np.where(passed, mean, -mean) / np.sqrt(1 + variance)
     fits = np.log(link.likelihood(passed, np.outer(_SLOPES, agreement))).sum(axis=1)
@@ -215,7 +215,7 @@ def _match_moments(mean: Floats, variance: Floats, passed: Flags, link: Link) ->
     likelihood = link.likelihood(passed, agreement)
     pull = link.span * np.exp(-np.square(agreement) / 2) / np.sqrt(2 * np.pi) / likelihood
     gradient = direction * pull
-    # A freak result would widen the posterior, which a site cannot do stably: clip at 0.
+    # An outlier result would widen the posterior, which a site cannot do stably: clip at 0.
     curvature = np.square(direction) * np.clip(pull * (pull + agreement), 0, None)
     narrowing = 1 - variance * curvature
     return _Sites(curvature / narrowing, (gradient + mean * curvature) / narrowing)

@@ -42,7 +42,7 @@ _MOST_FIELDS = 200
 
 
 def inspect(address: str, question: str, seconds: float, headers: Mapping[str, str]) -> str:
-    """Raises CallFailed. No token of the address or the headers is in either outcome."""
+    """Raises CallFailed. Tokens in the address and headers are masked, in errors too."""
     redactor = Redactor()
     environment.mask_values(redactor, headers.items())
     environment.mask_address(redactor, address, {})

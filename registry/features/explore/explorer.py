@@ -1,4 +1,4 @@
-"""Runs the rounds of a polytope and summarises them. Importing this imports numpy and scipy."""
+"""Runs a polytope's trials round by round, and reports the result. Imports numpy and scipy."""
 
 import itertools
 import math
@@ -26,7 +26,7 @@ from registry.report.shape import (
 )
 
 _FAILURES = 10
-_DRAWN_DIMENSIONS = 4  # the weakest, which make six pairs
+_DRAWN_DIMENSIONS = 4  # the weakest four are drawn, as six pairs
 _MOST_ERRORS = 0.2
 
 
@@ -34,11 +34,11 @@ def coverage(survey: Survey, side: int) -> Interval | None:
     value, half_width = found = estimate.coverage(survey.surface(side))
     if not found.resolved:
         return None
-    # With no pass at all, whatever the fit leaves above 0 comes from its prior.
+    # If no trial passed, any coverage above 0 comes only from the prior, so report 0.
     return _interval(value if survey.measured()[1][:, side].any() else 0.0, half_width, lowest=0)
 
 
-def found(spec: PolytopeSpec, judged: Judged) -> Found | None:
+def _as_failure(spec: PolytopeSpec, judged: Judged) -> Found | None:
     """The trial as a failure of head, unless base fails it too."""
     scenario, verdicts = judged.scenario, judged.verdicts
     if not judged.failing_input or not all(verdict.passed for verdict in verdicts[:-1]):
@@ -92,7 +92,7 @@ def _interval(value: float, half_width: float, lowest: float) -> Interval:
 def _mildest(spec: PolytopeSpec, trials: Sequence[Judged]) -> list[Failure]:
     distinct: dict[object, Failure] = {}
     for trial in sorted(trials, key=lambda trial: sum(trial.scenario.point)):
-        if len(distinct) < _FAILURES and (failed := found(spec, trial)):
+        if len(distinct) < _FAILURES and (failed := _as_failure(spec, trial)):
             key = (failed.failure.origin, *failed.failure.input.values())
             distinct.setdefault(key, failed.failure)
     return list(distinct.values())
@@ -123,7 +123,7 @@ def _counted(trials: Sequence[Judged], side: int) -> Region:
 def _describe(
     region: Region, names: Sequence[str], survey: Survey, side: int, drawn: Sequence[int]
 ) -> None:
-    """An unresolved side gets colours to look at, and no claim: no boundary, limit or hull."""
+    """If the coverage is unresolved, the side gets a heat map but no boundary, limit or hull."""
     surface = survey.surface(side)
     region.coverage = coverage(survey, side)
     axes: tuple[int, ...] = ()
@@ -157,7 +157,7 @@ def _describe(
         )
 
 
-class Mapping:
+class Explorer:
     def __init__(
         self,
         spec: PolytopeSpec,
@@ -230,7 +230,7 @@ class Mapping:
         self._status.done += 1
         self._status.errors += judged.error is not None
         if self._watch:
-            self._status.found += filter(None, [found(self._spec, judged)])
+            self._status.found += filter(None, [_as_failure(self._spec, judged)])
             self._watch(self._status)
 
     def _too_many_errors(self) -> str | None:
