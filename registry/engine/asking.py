@@ -47,7 +47,7 @@ async def ask_json(
     wanted: str = "reply",
     ask_again: str = ASK_AGAIN,
 ) -> T:
-    """Return what `read` makes of the reply. If it raises BadReply, ask the model to correct it.
+    """Return what `read` makes of the reply. On BadReply or NoJson, ask the model to correct it.
 
     Raises CallFailed, which names the model as `who`, or else by its table in registry.toml.
     """

@@ -204,31 +204,18 @@ class Cache:
     def get(self, key: str) -> Reply | None:
         if key in self._unsaved:
             return self._unsaved[key][1]
-        try:
-            store = self._open(create=False)
-            return store.get(key) if store else None
-        except (sqlite3.Error, OSError) as error:
-            return self.get(key) if self._recover(error) else None
+        return self._use(lambda store: store.get(key))
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
         """Returns the stored answer, so that two concurrent runs agree with their reruns."""
-        try:
-            if store := self._open(create=True):
-                return store.put(key, model, reply)
-        except (sqlite3.Error, OSError) as error:
-            if self._recover(error):
-                return self.put(key, model, reply)
+        if stored := self._use(lambda store: store.put(key, model, reply), create=True):
+            return stored
         self._unsaved[key] = model, reply
         return reply
 
     def forget(self, key: str) -> None:
         self._unsaved.pop(key, None)
-        try:
-            if store := self._open(create=False):
-                store.delete(key)
-        except (sqlite3.Error, OSError) as error:
-            if self._recover(error):
-                self.forget(key)
+        self._use(lambda store: store.delete(key))
 
     def close(self) -> None:
         if self._store:
@@ -237,6 +224,12 @@ class Cache:
                     store.put(key, model, reply)
                 store.note_use()
         self._store = self._path = None
+
+    def _use(self, action: Callable[[Store], Reply | None], create: bool = False) -> Reply | None:
+        try:
+            return action(store) if (store := self._open(create=create)) else None
+        except (sqlite3.Error, OSError) as error:
+            return self._use(action, create) if self._recover(error) else None
 
     def _open(self, *, create: bool) -> Store | None:
         path = self._path

@@ -88,7 +88,8 @@ def _split(name: str) -> tuple[str, str]:
     for provider, pattern in _BARE_NAMES.items():
         if re.fullmatch(pattern, name):
             return provider, name
-    return _listed_provider(name) or UNKNOWN, name
+    listed = _entries().get(name)
+    return listed.provider if listed else UNKNOWN, name
 
 
 def _address(provider: str, settings: ModelSettings) -> str:
@@ -137,12 +138,6 @@ def configured_keys(models: Iterable[ModelSettings]) -> list[str]:
 class _Entry(NamedTuple):
     provider: str
     price: Price | None
-
-
-def _listed_provider(name: str) -> str | None:
-    """The service of a name that has no prefix."""
-    entry = _entries().get(name)
-    return entry.provider if entry else None
 
 
 def price(service: str, model: str) -> Price | None:

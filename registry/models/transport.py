@@ -10,13 +10,8 @@ from registry.models.providers import key_of, key_variables, missing_key, route_
 from registry.models.types import Reply, Request
 from registry.settings import ModelSettings
 
-_EXTRAS = {
-    "litellm": ("ci", ("litellm",)),
-    "local": (
-        "local",
-        ("ctranslate2", "huggingface_hub", "ml_dtypes", "numpy", "safetensors", "tokenizers"),
-    ),
-}
+_LOCAL = ("ctranslate2", "huggingface_hub", "ml_dtypes", "numpy", "safetensors", "tokenizers")
+_EXTRAS = {"litellm": ("ci", ("litellm",)), "local": ("local", _LOCAL)}
 
 
 class Transport(Protocol):
@@ -38,7 +33,12 @@ def check_installed(settings: ModelSettings, scheduler: str | None = None) -> No
 
 def open_transport(settings: ModelSettings, warn: Callable[[str], None]) -> Transport:
     """Transports are slow to import, so this is called only once a request has to be sent."""
-    _check_key(settings)
+    if sentence := missing_key(settings):
+        raise Fault(Kind.FATAL, "there is no key", sentence)
+    key = key_of(settings) or ""
+    if not (key.isascii() and key.isprintable()):
+        fix = f"Set {key_variables(settings)[0]} again."
+        raise Fault(Kind.FATAL, "the key holds a line break or a character beyond ASCII", fix)
     route = route_of(settings)
     if route.transport == "local":
         from registry.models.local.transport import LocalTransport
@@ -51,12 +51,3 @@ def open_transport(settings: ModelSettings, warn: Callable[[str], None]) -> Tran
     from registry.models.direct import DirectTransport
 
     return DirectTransport(settings, route)
-
-
-def _check_key(settings: ModelSettings) -> None:
-    if sentence := missing_key(settings):
-        raise Fault(Kind.FATAL, "there is no key", sentence)
-    key = key_of(settings) or ""
-    if not (key.isascii() and key.isprintable()):
-        fix = f"Set {key_variables(settings)[0]} again."
-        raise Fault(Kind.FATAL, "the key holds a line break or a character beyond ASCII", fix)

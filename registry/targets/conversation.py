@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from registry.checks.answer import Answer, ToolCall
-from registry.checks.extraction import without_reasoning
+from registry.checks.extraction import NoJson, without_reasoning
 from registry.checks.leaks import texts_in
 from registry.formats.version import as_content
 from registry.models.types import Draw, Message, Model, Reply, Request
@@ -55,8 +55,8 @@ class Conversation:
         attempts: int,
         hopeless: Callable[[Answer], bool],
         ask_again: str = ASK_AGAIN,
-    ) -> tuple[Answer, BadReply | None]:
-        """Send each BadReply from `read` back to the model. `answer` is the first attempt.
+    ) -> tuple[Answer, ValueError | None]:
+        """Send each BadReply or NoJson from `read` to the model. `answer` is the first attempt.
 
         Returns the last answer, with `read`'s result as its data, or with the error if no attempt
         is left. A `hopeless` answer ends the loop, and is returned unread and without an error.
@@ -64,7 +64,7 @@ class Conversation:
         while not hopeless(answer):
             try:
                 return replace(answer, data=await read(answer.text)), None
-            except BadReply as error:
+            except (BadReply, NoJson) as error:
                 if (attempts := attempts - 1) <= 0:
                     return answer, error
                 answer = await self.respond(ask_again.format(error))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from registry.checks.extraction import NoJson, extract_json
+from registry.checks.extraction import extract_json
 from registry.engine.asking import BadReply, ask_json
 from registry.features.explore.dimensions import DimensionFile
 from registry.models.types import Draw, Model, Request
@@ -80,10 +80,7 @@ async def _ask(
 
 
 def _objects(reply: str) -> list[dict[str, Any]]:
-    try:
-        data = extract_json(reply)
-    except NoJson as error:
-        raise BadReply(str(error)) from error
+    data = extract_json(reply)
     if isinstance(data, dict):  # models like to wrap a list in an object
         data = next(iter(data.values())) if len(data) == 1 else [data]
     return [entry for entry in data if isinstance(entry, dict)] if isinstance(data, list) else []
