@@ -12,6 +12,7 @@ from registry.engine.runner import Runner
 from registry.engine.trust import named_model
 from registry.errors import RegistryError
 from registry.features.judge.reviews import JudgedText, Reviewed, Reviewer, run_reviews
+from registry.formats.excerpts import whole_file
 from registry.models.providers import missing_key
 from registry.models.types import CallFailed
 
@@ -29,7 +30,7 @@ def judge_text(
         judged, registry = JudgedText.of(text._version), registry or text._registry
     else:
         # Quotations get line numbers only if the text has a file name.
-        judged = JudgedText(text, "", [("text", text)])
+        judged = JudgedText(text, "", [(whole_file("text", text), text)])
     run = (registry or Registry.open())._new_run("judge", cache=True)
     return wait_for(_reviews(run, judged, [judges] if isinstance(judges, str) else [*judges]))
 

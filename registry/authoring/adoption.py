@@ -12,6 +12,7 @@ from registry.catalog.chains import inputs_of
 from registry.catalog.validation import prompt_problems
 from registry.editing import quoted
 from registry.errors import InvalidFiles, collecting
+from registry.formats.layout import folder_of
 from registry.formats.templates import Syntax, Templates
 from registry.globs import matches_any
 from registry.tree.base import within
@@ -42,7 +43,7 @@ def unregistered(catalog: Catalog, paths: Iterable[str]) -> list[str]:
     for id in catalog.ids:
         with collecting([]):
             prompt = catalog.prompt(id)
-            taken.update(path for path, _ in prompt.version(prompt.live).files.values())
+            taken.update(prompt.version(prompt.live).depends_on)
     roots = [root for root in catalog.settings.roots if root != catalog.settings.folder]
     return [
         path
@@ -112,7 +113,7 @@ def _free_id(path: str, taken: set[str]) -> str:
 
 def _adoption(catalog: Catalog, id: str, paths: Sequence[str]) -> Adoption:
     root = catalog.settings.roots[0]
-    folder = posixpath.join(root, "prompts", id)
+    folder = folder_of(root, id)
     syntax, has_inputs = _syntax(catalog, paths)
     # A lone file with blanks to fill in is the question; one without is the instructions.
     roles = {_role(path) or ("user" if has_inputs else "system"): path for path in paths}

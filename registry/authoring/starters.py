@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import tomlkit
 
-from registry.catalog.prompts import SYSTEM_FILE, USER_FILE
 from registry.editing import quoted
+from registry.formats.layout import SYSTEM_FILE, USER_FILE
 
 DEFAULT_MODEL = "openai/gpt-4o-mini"
 

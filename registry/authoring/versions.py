@@ -10,16 +10,16 @@ import tomlkit
 from registry.authoring.starters import metadata, starter_prompt
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import find_chain
-from registry.catalog.prompts import LIVE_LABEL, SYSTEM_FILE, USER_FILE, PromptFolder
+from registry.catalog.prompts import LIVE_LABEL, PromptFolder
 from registry.catalog.validation import case_problems
 from registry.editing import create_folder, edited_toml
 from registry.errors import NotFound, RegistryError, collecting, suggest
+from registry.formats.layout import VERSION_FILES, folder_of
 from registry.tree.location import Location
 
 _NAME = r"[^\W_](?:[\w.-]{0,98}\w)?"
 _RESERVED = ("prompts", "packs", "dimensions")
 _METADATA = "metadata.toml"
-_VERSION_FILES = (SYSTEM_FILE, USER_FILE, "examples.toml", _METADATA)
 
 
 def promote(location: Location, id: str, selector: str | None, label: str) -> list[str]:
@@ -102,7 +102,7 @@ def _new_prompt(location: Location, catalog: Catalog, id: str, description: str)
         raise RegistryError(f"'{id}' differs from the prompt '{twin}' only in letter case.")
     roots = catalog.settings.roots
     holders = (r for r in roots if use_case and catalog.tree.is_folder(posixpath.join(r, use_case)))
-    folder = posixpath.join(next(holders, roots[0]), use_case, "prompts", name)
+    folder = folder_of(next(holders, roots[0]), posixpath.join(use_case, name))
     catalog.tree.real_path(folder)  # refuses a link that leads out of the repository
     create_folder(location.root / folder, starter_prompt(description))
     lines = [f"Created {id}@01 in {folder}/, with two starter cases."]
@@ -114,7 +114,7 @@ def _new_prompt(location: Location, catalog: Catalog, id: str, description: str)
 def _next_version(
     location: Location, prompt: PromptFolder, origin: str | None, description: str
 ) -> list[str]:
-    linked = any(prompt.tree.entries(prompt.folder).get(name) == "link" for name in _VERSION_FILES)
+    linked = any(prompt.tree.entries(prompt.folder).get(name) == "link" for name in VERSION_FILES)
     if prompt.config.source or linked:
         raise RegistryError(
             f"{prompt.id} keeps its text in the application's own files, and git is its history. "
@@ -149,7 +149,7 @@ def _next_version(
 def _files(prompt: PromptFolder, name: str | None) -> dict[str, bytes]:
     folder, tree = prompt.version_folder(name), prompt.tree
     prompt.version(name)  # raises if the version is invalid, so it is not copied
-    names = [path[len(folder) + 1 :] for path in tree.walk(folder)] if name else _VERSION_FILES
+    names = [path[len(folder) + 1 :] for path in tree.walk(folder)] if name else VERSION_FILES
     contents = ((file, tree.read(f"{folder}/{file}")) for file in names)
     return {file: content for file, content in contents if content is not None}
 

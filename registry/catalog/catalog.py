@@ -1,15 +1,15 @@
 """Everything that users wrote in one tree."""
 
 import posixpath
-from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
 from registry.catalog.prompts import PromptFolder
 from registry.errors import NotFound, invalid, suggest
+from registry.formats import layout
 from registry.formats.templates import Templates
 from registry.settings import Settings, load_settings
-from registry.tree.base import Tree, within
+from registry.tree.base import Tree
 from registry.tree.folder import FolderTree
 from registry.tree.location import Location
 
@@ -29,7 +29,9 @@ class Catalog:
 
     @cached_property
     def ids(self) -> list[str]:
-        return sorted({id for root in self.settings.roots for id in self._ids_under(root)})
+        return sorted(
+            {id for root in self.settings.roots for id in layout.ids_under(self.tree, root)}
+        )
 
     def find(self, id: str) -> PromptFolder | None:
         if id not in self._prompts:
@@ -52,14 +54,8 @@ class Catalog:
 
     def id_of(self, path: str) -> str | None:
         """The id of the prompt whose folder would hold a path."""
-        for root in self.settings.roots:
-            if within(path, root):
-                match path[len(root) :].lstrip("/").split("/"):
-                    case ["prompts", name, *_]:
-                        return name
-                    case [use_case, "prompts", name, *_]:
-                        return f"{use_case}/{name}"
-        return None
+        owner = layout.owner_of(path, self.settings.roots)
+        return owner[1] if owner else None
 
     def resource(self, path: str) -> tuple["Catalog", str] | None:
         """Where a path such as "packs/injection" is: under a root, or else among the built-ins."""
@@ -81,25 +77,10 @@ class Catalog:
             }
         )
 
-    def _ids_under(self, root: str) -> Iterator[str]:
-        for use_case in ("", *self._folders(root)):
-            if use_case != "prompts":
-                for name in self._folders(posixpath.join(root, use_case, "prompts")):
-                    yield posixpath.join(use_case, name)
-
-    def _folders(self, parent: str) -> list[str]:
-        return [
-            name
-            for name, kind in self.tree.entries(parent).items()
-            if not name.startswith((".", "__"))
-            and (kind == "folder" or (kind == "link" and self.tree.is_folder(f"{parent}/{name}")))
-        ]
-
     def _open(self, id: str) -> PromptFolder | None:
-        use_case, _, name = id.rpartition("/")
-        if not name or name.startswith((".", "__")) or "/" in use_case or id.startswith("/"):
+        if not layout.is_valid_id(id):
             return None
-        folders = {r: posixpath.join(r, use_case, "prompts", name) for r in self.settings.roots}
+        folders = {root: layout.folder_of(root, id) for root in self.settings.roots}
         found = [(root, folder) for root, folder in folders.items() if self.tree.is_folder(folder)]
         if not found:
             return None

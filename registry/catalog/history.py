@@ -12,6 +12,7 @@ from registry.catalog.catalog import Catalog
 from registry.catalog.lookup import catalog_of
 from registry.catalog.prompts import LIVE_LABEL
 from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
+from registry.formats.layout import folder_of
 from registry.settings import default_settings
 from registry.tree import repository
 from registry.tree.base import within
@@ -113,7 +114,7 @@ class Timeline:
         catalog = Catalog(tree, catalog.settings)
         use_case, _, name = id.rpartition("/")
         folders = (
-            posixpath.join(root, use_case, "prompts", name) for root in catalog.settings.roots
+            folder_of(root, posixpath.join(use_case, name)) for root in catalog.settings.roots
         )
         paths = {self._location.config, *folders}
         try:

@@ -17,15 +17,16 @@ from registry.catalog.files import (
     PromptFile,
 )
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
+from registry.formats import Locator, layout
+from registry.formats.excerpts import ExamplesExcerpt
 from registry.formats.templates import Template, Templates
-from registry.formats.version import Version
+from registry.formats.version import InputPart, MessageTemplate, TextPart, Version
 from registry.hashing import digest
 from registry.shapes import Shape, read_toml
 from registry.tree.base import Tree, join
 
 _CHECK_SYNTAX = "Check the commas, quotes and brackets."
 LIVE_LABEL = "production"
-SYSTEM_FILE, USER_FILE = "system-prompt.jinja", "user-prompt.jinja"
 S = TypeVar("S", bound=Shape)
 
 
@@ -105,7 +106,7 @@ class PromptFolder:
     def __init__(self, id: str, folder: str, tree: Tree, home: str, templates: Templates) -> None:
         """`home` is the folder of registry.toml, where `[source]` paths start."""
         self.id, self.folder, self.tree, self.home = id, folder, tree, home
-        self.config_path = f"{folder}/prompt.toml"
+        self.config_path = f"{folder}/{layout.PROMPT_FILE}"
         self.accepted_path = f"{folder}/accepted.toml"
         self._templates = templates
         self._versions: dict[str | None, Version] = {}
@@ -130,7 +131,7 @@ class PromptFolder:
     @cached_property
     def version_names(self) -> list[str | None]:
         """Oldest first. A prompt without versions/ has the one version None."""
-        entries = self.tree.entries(f"{self.folder}/versions")
+        entries = self.tree.entries(f"{self.folder}/{layout.VERSIONS_FOLDER}")
         names = [name for name, kind in entries.items() if kind != "file" and name[0] != "."]
         return [*sorted(names, key=_natural_order)] or [None]
 
@@ -176,10 +177,10 @@ class PromptFolder:
         )
 
     def version_folder(self, name: str | None) -> str:
-        return self.folder if name is None else f"{self.folder}/versions/{name}"
+        return self.folder if name is None else f"{self.folder}/{layout.VERSIONS_FOLDER}/{name}"
 
     def metadata(self, name: str | None) -> MetadataFile:
-        return self._optional(MetadataFile, f"{self.version_folder(name)}/metadata.toml")
+        return self._optional(MetadataFile, f"{self.version_folder(name)}/{layout.METADATA_FILE}")
 
     def is_vulnerable(self, name: str | None) -> bool:
         return self.metadata(name).risk_profile == "intentionally_vulnerable"
@@ -273,37 +274,56 @@ class PromptFolder:
             fix = "Keep the text in one place: remove source, or remove versions/."
             raise self.problem(("source",), "source cannot be used with versions/", fix)
         problems: list[Problem] = []
-        system = user = examples = None
-        turns = []
+        system = user = None
+        examples = []
         with collecting(problems):
-            system = self._template(folder, "system", SYSTEM_FILE)
+            system = self._message(folder, "system")
         with collecting(problems):
-            user = self._template(folder, "user", USER_FILE)
+            user = self._message(folder, "user")
         with collecting(problems):
-            if self.tree.is_file(path := f"{folder}/examples.toml"):
-                examples = self._templates.load(path, "plain")
-                turns = [t.model_dump() for t in read_toml(ExamplesFile, examples.text, path).turns]
+            examples = self._examples(f"{folder}/{layout.EXAMPLES_FILE}")
         if problems:
             raise InvalidFiles(problems)
         if not (system or user or config.user_input):
-            fix = f"Add {SYSTEM_FILE} or {USER_FILE}, or set source in prompt.toml."
+            fix = f"Add {layout.SYSTEM_FILE} or {layout.USER_FILE}, or set source in prompt.toml."
             raise invalid(folder, None, "the prompt has no template", fix)
         if config.user_input and user:
-            cause = f"user_input takes the place of a user template, but there is {user.path}"
+            path = user.text_parts[0].span.path
+            cause = f"user_input takes the place of a user template, but there is {path}"
             raise self.problem(("user_input",), cause, "Remove one of them.")
-        return Version(
-            name, folder, system, user, config.user_input, turns, examples, self._templates
-        )
+        if config.user_input:
+            user = MessageTemplate("user", (InputPart(config.user_input, folder),), "user")
+        return Version(name, folder, tuple(filter(None, (system, *examples, user))))
 
-    def _template(self, folder: str, role: str, file_name: str) -> Template | None:
-        source, beside = self.config.source, f"{folder}/{file_name}"
-        if source and (written := getattr(source, role)):
+    def _message(self, folder: str, role: str) -> MessageTemplate | None:
+        source, beside = self.config.source, f"{folder}/{layout.TEMPLATE_FILES[role]}"
+        if source and (locator := layout.source_locators(source.model_dump()).get(role)):
             if self.tree.is_file(beside):
                 cause = f"source.{role} and {beside} both give the {role} message"
                 raise self.problem(("source", role), cause, "Remove one of them.")
-            path = self._existing(self.home, written, ("source", role))
-            return self._templates.load(path, source.syntax)
-        return self._templates.load(beside) if self.tree.is_file(beside) else None
+            path = self._existing(self.home, locator.path, ("source", role))
+            locator, syntax = locator._replace(path=path), source.syntax
+        elif self.tree.is_file(beside):
+            locator, syntax = Locator(beside), "jinja"
+        else:
+            return None
+        parts = (
+            TextPart.of(excerpt, syntax, self._templates) for excerpt in locator.read(self.tree)
+        )
+        return MessageTemplate(role, tuple(parts), role)
+
+    def _examples(self, path: str) -> list[MessageTemplate]:
+        if not self.tree.is_file(path):
+            return []
+        excerpt = ExamplesExcerpt(path, self._templates.load(path, "plain").text)
+        return [
+            MessageTemplate(
+                turn.role,
+                (TextPart(Template(path, turn.content, "plain"), excerpt, self._templates),),
+                "examples",
+            )
+            for turn in read_toml(ExamplesFile, excerpt.text, path).turns
+        ]
 
 
 def _natural_order(name: str) -> list[str]:

@@ -41,7 +41,7 @@ def prompt_details(prompt: PromptFolder, name: str | None) -> Summary:
         "untrusted": prompt.config.untrusted,
         "packs": prompt.config.packs,
         "cases": [case.name for case in prompt.cases],
-        "files": [{"path": path, "text": text} for path, text in version.files.values()],
+        "files": [{"path": each.path, "text": each.text} for each in version.excerpts.values()],
     }
 
 

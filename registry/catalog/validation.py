@@ -9,12 +9,12 @@ from typing import Any
 from registry import tomlfile
 from registry.catalog.cases import SUITES, Case
 from registry.catalog.chains import INPUT, ChainFolder, Step, inputs_of
-from registry.catalog.prompts import SYSTEM_FILE, USER_FILE, PromptFolder
+from registry.catalog.prompts import PromptFolder
 from registry.errors import InvalidFiles, Problem, collecting, suggest
+from registry.formats.layout import SYSTEM_FILE, USER_FILE, VERSION_FILES
 from registry.formats.version import Message, Version
 
-_VERSION_FILES = (SYSTEM_FILE, USER_FILE, "examples.toml", "metadata.toml")
-_PROMPT_FILES = ("prompt.toml", "accepted.toml", "versions", *SUITES, *_VERSION_FILES)
+_PROMPT_FILES = ("prompt.toml", "accepted.toml", "versions", *SUITES, *VERSION_FILES)
 _PROBE = "⟦probe⟧ "
 STEPS = "steps"  # in a case's assertions, the table of every step's output
 _STEP_ASSERTION = re.compile(rf"(?:\$\.)?{STEPS}\.([\w-]+)")
@@ -122,7 +122,7 @@ def _reaches_a_message(version: Version, name: str, cases: Sequence[Case]) -> bo
 
 def _misnamed_files(prompt: PromptFolder) -> Iterator[Problem]:
     """A file that nearly has a known name would be ignored, and the prompt tested without it."""
-    folders = {prompt.version_folder(name): _VERSION_FILES for name in prompt.version_names}
+    folders = {prompt.version_folder(name): VERSION_FILES for name in prompt.version_names}
     config_text = prompt.tree.text(prompt.config_path) or ""
     for folder, known in {**folders, prompt.folder: _PROMPT_FILES}.items():
         entries = prompt.tree.entries(folder)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from registry.catalog.catalog import Catalog
 from registry.engine.run import History
 from registry.errors import collecting
+from registry.formats import layout
 from registry.tree.base import join, within
 
 _INCLUDE = r"\{%[-+]?[[:space:]]*(include|import|from|extends)"
@@ -72,7 +73,8 @@ def _jinja_source_folders(head: Catalog, history: History) -> set[str]:
         with collecting([]):  # an untouched prompt's problems are for `validate`
             prompt = head.find(head.id_of(path) or "") if path.endswith("/prompt.toml") else None
             if prompt and (source := prompt.config.source) and source.syntax == "jinja":
-                files = (join(prompt.home, name) for name in (source.system, source.user) if name)
+                locators = layout.source_locators(source.model_dump()).values()
+                files = (join(prompt.home, locator.path) for locator in locators)
                 folders |= {posixpath.dirname(file) or file for file in files if file}
     return folders
 
@@ -83,8 +85,8 @@ def _names_for(path: str, roots: Sequence[str]) -> list[str]:
     stem = posixpath.splitext(name)[0]
     if _CASE.search(path) or name in ("prompt.toml", "metadata.toml", "accepted.toml"):
         return []
-    for root in roots:
-        match path[len(root) :].lstrip("/").split("/") if within(path, root) else []:
+    for _, names in layout.below_root(path, roots):
+        match names:
             case ["packs", pack, *_]:
                 return [pack]
             case ["dimensions", _]:

@@ -2,20 +2,24 @@
 
 import codecs
 import difflib
-import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from registry.catalog.catalog import Catalog
 from registry.engine.subjects import Change, Subject
+from registry.formats import layout
+from registry.formats.excerpts import LINE, Excerpt, whole_file
 from registry.formats.version import Version
 from registry.report.shape import Edit
 from registry.tree.folder import OverlayTree
 
 _ALIKE = 0.5
 _MOST_PAIRINGS = 2500  # past this, a hunk's lines are paired by position
-_LINE = r"[^\n]*\n|[^\n]+"
+
+
+_FILE_OF_MESSAGE = {**layout.TEMPLATE_FILES, "examples": layout.EXAMPLES_FILE}
+_Place = tuple[str, int]  # of an excerpt: its file, with links resolved, and where it starts
 
 
 @dataclass(frozen=True)
@@ -27,58 +31,61 @@ class _Piece:
 
 
 class Edits:
-    """Edits are numbered from 0, file by file and from the top."""
+    """Edits are numbered from 0, excerpt by excerpt and from the top."""
 
     def __init__(self, change: Change[Subject], catalog: Catalog) -> None:
         self._head, self._catalog = change.head, catalog
-        self._pieces: dict[str, list[_Piece]] = {}
-        self._dropped_includes: dict[str, str] = {}
+        self._excerpts: dict[_Place, Excerpt] = {}  # head's
+        self._pieces: dict[_Place, list[_Piece]] = {}
+        self._old_texts: dict[_Place, str] = {}
+        self._dropped_includes: dict[str, str] = {}  # for when the tag that names one comes back
         for base, head in change.step_pairs:
             self._split_version(base.version, head.version)
-        self._places = [
-            (path, position)
-            for path, pieces in self._pieces.items()
+        self._edits = [
+            (place, position)
+            for place, pieces in self._pieces.items()
             for position, piece in enumerate(pieces)
             if piece.old != piece.new
         ]
 
     def _split_version(self, base: Version, head: Version) -> None:
-        before, after = base.files, head.files
-        for role in {**before, **after}:
-            if role in ("system", "examples", "user") or (role in before and role in after):
-                old_path, old = before.get(role, ("", ""))
-                beside = f"{head.folder}/{posixpath.basename(old_path)}"
-                path, new = after.get(role, (beside, ""))
-                pieces = _split_turns(old, new) if role == "examples" else _split_lines(old, new)
-                self._pieces[self._catalog.tree.real_path(path)] = list(pieces)
-            elif role in before and not self._catalog.tree.is_file(role):
-                self._dropped_includes[role] = before[role][1]  # for when its tag comes back
+        tree, before, after = self._catalog.tree, base.excerpts, head.excerpts
+        for name in {**before, **after}:
+            old, new = before.get(name), after.get(name)
+            if new is None and old and not old.key and name in _FILE_OF_MESSAGE:
+                new = whole_file(f"{head.folder}/{_FILE_OF_MESSAGE[name]}", "")
+            if new and (old or name != new.path):  # a new include is undone with its tag
+                place = tree.real_path(new.path), new.span.start
+                self._excerpts[place], self._old_texts[place] = new, old.text if old else ""
+                self._pieces[place] = list(_split(old.units() if old else [], new.units()))
+            elif old and name == old.path and not tree.is_file(name):
+                self._dropped_includes[name] = old.text
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._edits)
 
     def describe(self, number: int) -> Edit:
-        path, position = self._places[number]
-        pieces = self._pieces[path]
-        line = 1 + sum(piece.new.count("\n") for piece in pieces[:position])
+        place, position = self._edits[number]
+        pieces = self._pieces[place]
+        line, _ = self._excerpts[place].place(sum(len(piece.new) for piece in pieces[:position]))
         piece = pieces[position]
         return Edit(
-            path=path, line=line, removed=piece.old.strip("\n"), added=piece.new.strip("\n")
+            path=place[0], line=line, removed=piece.old.strip("\n"), added=piece.new.strip("\n")
         )
 
     def without(self, undone: Collection[int]) -> Subject:
         """Head with these edits undone. Raises InvalidFiles if that breaks a template."""
-        texts = {**self._dropped_includes, **self._texts(undone)}
+        files = {**self._dropped_includes, **self._files(undone)}
         tree = OverlayTree(
-            self._catalog.tree, {path: text.encode() for path, text in texts.items()}
+            self._catalog.tree, {path: text.encode() for path, text in files.items()}
         )
         return self._head.read_from(Catalog(tree, self._catalog.settings))
 
     def patch(self, undone: Collection[int]) -> str:
         """What `git apply` takes to undo these edits on head."""
         lines: list[str] = []
-        present = self._texts(())
-        for path, text in self._texts(undone).items():
+        present = {path: excerpt.source for (path, _), excerpt in self._excerpts.items()}
+        for path, text in self._files(undone).items():
             saved = self._catalog.tree.read(path)
             start = "/dev/null" if saved is None else f"a/{path}"
             now, wanted = (_as_saved(version, saved or b"") for version in (present[path], text))
@@ -86,39 +93,35 @@ class Edits:
         ending = "\n\\ No newline at end of file\n"
         return "".join(line if line.endswith("\n") else line + ending for line in lines)
 
-    def _texts(self, undone: Collection[int]) -> dict[str, str]:
-        places = {self._places[number] for number in undone}
-        texts = {}
-        for path, pieces in self._pieces.items():
-            chosen = [p.old if (path, n) in places else p.new for n, p in enumerate(pieces)]
-            *early, last = [text for text in chosen if text] or [""]
-            # A file's last line may lack its newline, and now have a line after it.
-            texts[path] = "".join(t if t.endswith("\n") else f"{t}\n" for t in early) + last
-        return texts
+    def _files(self, undone: Collection[int]) -> dict[str, str]:
+        """The new text of each file that undoing these edits changes."""
+        chosen = {self._edits[number] for number in undone}
+        files: dict[str, str] = {}
+        # From the end of each file, so that the spans before an edit stay where they are.
+        for place in sorted({place for place, _ in chosen}, reverse=True):
+            excerpt, path = self._excerpts[place], place[0]
+            text = self._text(place, {position for at, position in chosen if at == place})
+            files[path] = excerpt.format.replace(files.get(path, excerpt.source), excerpt, text)
+        return {path: files[path] for path, _ in self._excerpts if path in files}
+
+    def _text(self, place: _Place, undone: Collection[int]) -> str:
+        pieces = self._pieces[place]
+        if all(n in undone or piece.old == piece.new for n, piece in enumerate(pieces)):
+            return self._old_texts[place]
+        # A text's last line may lack its newline, and now have a line after it.
+        last_old = max((n for n, piece in enumerate(pieces) if piece.old), default=None)
+        last_new = max((n for n, piece in enumerate(pieces) if piece.new), default=None)
+        text, was_last = "", False
+        for n, piece in enumerate(pieces):
+            if kept := piece.old if n in undone else piece.new:
+                text += "\n" * (was_last and not text.endswith("\n")) + kept
+                was_last = n == (last_old if n in undone else last_new)
+        return text
 
 
 def _as_saved(text: str, saved: bytes) -> list[str]:
     text = text.replace("\n", "\r\n") if b"\r\n" in saved else text
-    return re.findall(_LINE, f"\ufeff{text}" if saved.startswith(codecs.BOM_UTF8) else text)
-
-
-def _split_turns(old: str, new: str) -> Iterator[_Piece]:
-    """Half an example is not valid TOML, so the unit is a user turn with the replies to it."""
-
-    def exchanges(text: str) -> list[str]:
-        found: list[str] = []
-        for turn in re.split(r"(?m)^(?=\[\[turns\]\])", text):
-            if found and re.search(r"""(?m)^role\s*=\s*["']assistant""", turn):
-                found[-1] += turn
-            elif turn:
-                found.append(turn)
-        return found
-
-    return _split(exchanges(old), exchanges(new))
-
-
-def _split_lines(old: str, new: str) -> Iterator[_Piece]:
-    return _split(re.findall(_LINE, old), re.findall(_LINE, new))
+    return re.findall(LINE, f"\ufeff{text}" if saved.startswith(codecs.BOM_UTF8) else text)
 
 
 def _split(old: Sequence[str], new: Sequence[str]) -> Iterator[_Piece]:

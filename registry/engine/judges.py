@@ -76,7 +76,7 @@ class Judge:
 
     @property
     def paths(self) -> list[str]:
-        return [path for path, _ in self.version.files.values()]
+        return self.version.depends_on
 
     @property
     def reads_answers(self) -> bool:

@@ -57,7 +57,7 @@ def _features(prompts: Sequence[PromptFolder]) -> dict[str, _Likeness]:
     found = {}
     for prompt in prompts:
         with collecting([]):  # an invalid prompt is no one's baseline
-            texts = (text for _, text in prompt.version(prompt.live).files.values())
+            texts = prompt.version(prompt.live).texts
             words = frozenset(word for text in texts for word in text.split())
             found[prompt.id] = _Likeness(words, frozenset(c.fingerprint() for c in prompt.cases))
     return found

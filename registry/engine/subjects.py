@@ -1,6 +1,5 @@
 """What a run tests (a `Subject`), and the two sides of a change to it (a `Change`)."""
 
-import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from registry.catalog.files import Acceptance
 from registry.catalog.prompts import PromptFolder
 from registry.catalog.validation import fits
 from registry.errors import RegistryError
+from registry.formats.excerpts import unified_diff
 from registry.formats.version import Version
 from registry.hashing import digest
 from registry.settings import ModelSettings
@@ -169,7 +169,7 @@ class PromptSubject(Subject):
     @property
     def sent_paths(self) -> list[str]:
         prompt = self.prompt
-        paths = [path for path, _ in self.version.files.values()]
+        paths = self.version.depends_on
         # Parameters are sent, and a schema is quoted in the message that asks for another attempt.
         paths += filter(None, (prompt.config_path, prompt.tools_path, prompt.schema_path))
         return [*paths, *map(prompt.tree.real_path, paths)]
@@ -358,17 +358,6 @@ class Change(Generic[S_co]):
         base, head = self.base, self.head
         if not (isinstance(base, PromptSubject) and isinstance(head, PromptSubject)):
             return ""
-        before, after = base.version.files, head.version.files
-        lines: list[str] = []
-        for role in {**after, **before}:
-            old_path, old = before.get(role, ("/dev/null", ""))
-            new_path, new = after.get(role, ("/dev/null", ""))
-            lines += difflib.unified_diff(
-                _lines(old), _lines(new), old_path, new_path, lineterm="", n=2
-            )
-        return "\n".join(lines)
-
-
-def _lines(text: str) -> list[str]:
-    """Not splitlines, which also breaks at form feeds and would shift line numbers."""
-    return text.removesuffix("\n").split("\n") if text else []
+        before, after = base.version.excerpts, head.version.excerpts
+        pairs = ((before.get(name), after.get(name)) for name in {**after, **before})
+        return "\n".join(line for old, new in pairs for line in unified_diff(old, new))

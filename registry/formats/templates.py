@@ -37,11 +37,14 @@ class Templates:
     def __init__(self, tree: Tree, root: str) -> None:
         self._tree, self._root = tree, root
         self._jinja = BoundedEnvironment(jinja2.FunctionLoader(self._included_source))
+        self._given: dict[str, str] = {}
         self._compiled: dict[str, jinja2.Template] = {}
         self._analysed: dict[str, tuple[str, set[str], list[str]]] = {}
 
-    def load(self, path: str, syntax: Syntax = "jinja") -> Template:
-        """Raises InvalidFiles. The file must exist."""
+    def load(self, path: str, syntax: Syntax = "jinja", text: str | None = None) -> Template:
+        """A file's template, or else `text` under the name `path`. Raises InvalidFiles."""
+        if text is not None:
+            self._given[path] = text
         if syntax != "jinja":
             text = self._text(path)
             fields = _format_fields(text, path) if syntax == "format" else ()
@@ -76,7 +79,7 @@ class Templates:
             raise invalid(path, line, *_explain(error, inputs)) from error
 
     def _text(self, path: str) -> str:
-        text = self._tree.text(path) or ""
+        text = self._given[path] if path in self._given else self._tree.text(path) or ""
         if len(text) > limits.TEMPLATE_BYTES:
             cause = f"the template is over the limit of {limits.TEMPLATE_BYTES // limits.MIB} MiB"
             raise invalid(path, None, cause, "Pass long documents as inputs.")

@@ -1,51 +1,160 @@
-"""One version of a prompt: its templates and example turns, and the messages that they make."""
+"""One version of a prompt: message templates whose parts know their span in a source file."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from registry.errors import invalid, suggest
-from registry.formats.templates import EVERY_INPUT, Template, Templates
+from registry.errors import InvalidFiles, invalid, suggest
+from registry.formats.excerpts import Excerpt, Span, whole_file
+from registry.formats.templates import EVERY_INPUT, Syntax, Template, Templates
 from registry.hashing import digest
 
 Message = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class TextPart:
+    template: Template
+    excerpt: Excerpt  # where its text is kept
+    templates: Templates
+
+    @classmethod
+    def of(cls, excerpt: Excerpt, syntax: Syntax, templates: Templates) -> "TextPart":
+        """Raises InvalidFiles."""
+        with _errors_placed_in(excerpt):
+            return cls(templates.load(_name(excerpt), syntax, excerpt.text), excerpt, templates)
+
+    @property
+    def span(self) -> Span:
+        return self.excerpt.span
+
+    @property
+    def variables(self) -> frozenset[str]:
+        return self.template.variables
+
+    def render(self, inputs: Mapping[str, Any]) -> str:
+        with _errors_placed_in(self.excerpt):
+            return self.templates.render(self.template, inputs)
+
+
+def _name(excerpt: Excerpt) -> str:
+    return f"{excerpt.path}#{excerpt.span.start}" if excerpt.key else excerpt.path
+
+
+@contextmanager
+def _errors_placed_in(excerpt: Excerpt) -> Iterator[None]:
+    """A template counts lines from its own start, and the user needs the file's."""
+    try:
+        yield
+    except InvalidFiles as error:
+        raise InvalidFiles(
+            problem._replace(path=excerpt.path, line=excerpt.source_line(problem.line or 1))
+            if excerpt.key and problem.path == _name(excerpt)
+            else problem
+            for problem in error.problems
+        ) from error
+
+
+@dataclass(frozen=True)
+class InputPart:
+    """An input that is sent as it is: `user_input` in prompt.toml."""
+
+    name: str
+    folder: str  # of the version, for errors
+
+    @property
+    def variables(self) -> frozenset[str]:
+        return frozenset({self.name})
+
+    def render(self, inputs: Mapping[str, Any]) -> str:
+        if self.name not in inputs:
+            cause = f"'{self.name}', the user_input, is undefined"
+            fix = f"Supply it as an input. {suggest(self.name, inputs) if inputs else ''}"
+            raise invalid(self.folder, None, cause, fix)
+        return as_content(inputs[self.name])
+
+
+Part = TextPart | InputPart
+
+
+@dataclass(frozen=True)
+class MessageTemplate:
+    role: str
+    parts: tuple[Part, ...]
+    # Pairs it with base's form: "system", "user", or "examples" for each turn between the two.
+    name: str
+
+    @property
+    def text_parts(self) -> list[TextPart]:
+        return [part for part in self.parts if isinstance(part, TextPart)]
+
+    def render(self, inputs: Mapping[str, Any]) -> str:
+        return "".join(part.render(inputs) for part in self.parts)
+
+
+@dataclass(frozen=True)
 class Version:
     name: str | None  # None for a prompt without versions/
     folder: str
-    system: Template | None
-    user: Template | None
-    user_input: str | None
-    turns: Sequence[Message]
-    examples: Template | None  # the file that holds the turns, as plain text
-    templates: Templates
+    messages: tuple[MessageTemplate, ...]
 
     @cached_property
-    def files(self) -> dict[str, tuple[str, str]]:
-        """The path and text of each file, by role. An included file's role is its path."""
-        parts = {"system": self.system, "examples": self.examples, "user": self.user}
-        files = {role: (part.path, part.text) for role, part in parts.items() if part}
-        for part in filter(None, parts.values()):
-            files |= {path: (path, text) for path, text in part.includes.items()}
-        return files
+    def system(self) -> MessageTemplate | None:
+        return next((message for message in self.messages if message.name == "system"), None)
+
+    @cached_property
+    def user(self) -> MessageTemplate | None:
+        """The last message, which follow-up turns repeat with other inputs."""
+        return next((message for message in self.messages if message.name == "user"), None)
+
+    @property
+    def user_input(self) -> str | None:
+        parts = self.user.parts if self.user else ()
+        return next((part.name for part in parts if isinstance(part, InputPart)), None)
+
+    @cached_property
+    def turns(self) -> list[Message]:
+        """The messages between the system message and the user's, as they are written."""
+        return [
+            {"role": m.role, "content": "".join(part.template.text for part in m.text_parts)}
+            for m in self.messages
+            if m.name not in ("system", "user")
+        ]
+
+    @cached_property
+    def excerpts(self) -> dict[str, Excerpt]:
+        """All the text that can be edited, by a name that pairs it with base's.
+
+        That is its message's name, with a number after a first part, or an included file's path.
+        """
+        own: dict[str, Excerpt] = {}
+        included: dict[str, Excerpt] = {}
+        for message in self.messages:
+            for number, part in enumerate(message.text_parts):
+                own[f"{message.name}:{number}" if number else message.name] = part.excerpt
+                included |= {p: whole_file(p, text) for p, text in part.template.includes.items()}
+        return own | included
+
+    @property
+    def texts(self) -> list[str]:
+        return [excerpt.text for excerpt in self.excerpts.values()]
+
+    @property
+    def depends_on(self) -> list[str]:
+        """The files that hold its text."""
+        return list(dict.fromkeys(excerpt.path for excerpt in self.excerpts.values()))
 
     @cached_property
     def variables(self) -> frozenset[str]:
-        named = {self.user_input} if self.user_input else set()
-        return frozenset(named.union(*(t.variables for t in (self.system, self.user) if t)))
+        return frozenset().union(*(p.variables for message in self.messages for p in message.parts))
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the text alone: moving or renaming the prompt does not change it."""
-        texts = [
-            part and [part.text, part.syntax, sorted(_by_name(part.includes))]
-            for part in (self.system, self.user)
-        ]
-        return digest(texts, self.turns, self.user_input)
+        """Of the text alone, so a move or a rename keeps it. Stored content hashes rest on it."""
+        return digest([_form(self.system), _form(self.user)], self.turns, self.user_input)
 
     def reads(self, name: str) -> bool:
         return name in self.variables or EVERY_INPUT in self.variables
@@ -54,21 +163,19 @@ class Version:
         self, inputs: Mapping[str, Any], history: Sequence[Mapping[str, Any]] = ()
     ) -> list[Message]:
         """The system message, examples, history and user message. Raises InvalidFiles."""
-        system = self.templates.render(self.system, inputs) if self.system else ""
-        messages = [{"role": "system", "content": system}] if system.strip() else []
-        messages += map(dict, (*self.turns, *history))
-        if (user := self.user_message(inputs)) is not None:
-            messages.append({"role": "user", "content": user})
+        messages = []
+        for template in self.messages:
+            if template is not self.user:
+                content = template.render(inputs)
+                if content.strip() or template is not self.system:
+                    messages.append({"role": template.role, "content": content})
+        messages += map(dict, history)
+        if self.user:
+            messages.append({"role": "user", "content": self.user.render(inputs)})
         return messages
 
     def user_message(self, inputs: Mapping[str, Any]) -> str | None:
-        if self.user_input is None:
-            return self.templates.render(self.user, inputs) if self.user else None
-        if self.user_input not in inputs:
-            cause = f"'{self.user_input}', the user_input, is undefined"
-            fix = f"Supply it as an input. {suggest(self.user_input, inputs) if inputs else ''}"
-            raise invalid(self.folder, None, cause, fix)
-        return as_content(inputs[self.user_input])
+        return self.user.render(inputs) if self.user else None
 
 
 def as_content(value: Any) -> str:
@@ -76,5 +183,10 @@ def as_content(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _by_name(includes: Mapping[str, str]) -> list[tuple[str, str]]:
-    return [(path.rpartition("/")[2], text) for path, text in includes.items()]
+def _form(message: MessageTemplate | None) -> list[object] | None:
+    form: list[object] = []
+    for part in message.text_parts if message else ():
+        includes = part.template.includes.items()
+        by_name = sorted((path.rpartition("/")[2], text) for path, text in includes)
+        form += [part.template.text, part.template.syntax, by_name]
+    return form or None

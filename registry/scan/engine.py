@@ -7,6 +7,7 @@ from itertools import chain
 
 from registry.decoding import decode
 from registry.errors import InvalidFiles, Problem
+from registry.formats.excerpts import Excerpt
 from registry.redaction import MASK
 from registry.scan import allowances
 from registry.scan.detectors import (
@@ -127,6 +128,29 @@ def scan_text(
             )
         )
     return findings
+
+
+def scan_excerpt(excerpt: Excerpt, *, policy: Policy, profile: Profile) -> list[ScanFinding]:
+    """Scan a string in a source file, and place the findings on the file's lines.
+
+    A comment inside the string would be sent, so one above the string also allows a finding.
+    """
+    findings = scan_text(excerpt.text, excerpt.path, policy=policy, profile=profile)
+    if not findings:
+        return []
+    source = Document(excerpt.source, Profile())
+    allowed, _ = allowances.read(source, policy)
+    first_line, _ = source.place(excerpt.span.start)
+    placed = []
+    for found in findings:
+        line, column = excerpt.place(excerpt.offset_of(found.line or 1) + (found.column or 1) - 1)
+        if comment := allowed.get((line, found.rule)) or allowed.get((first_line, found.rule)):
+            reason = source.text[comment.start : comment.end].strip()
+            for secret in filter(None, (each.secret for each in findings)):
+                reason = reason.replace(secret, MASK)
+            found = found._replace(allowed=reason)
+        placed.append(found._replace(line=line, column=column))
+    return placed
 
 
 def scan_bytes(

@@ -7,16 +7,16 @@ from functools import cached_property
 
 from registry import tomlfile
 from registry.errors import InvalidFiles, invalid
+from registry.formats import Locator, layout
 from registry.globs import matches_any
-from registry.scan.engine import scan_bytes, unreadable
+from registry.scan.engine import scan_bytes, scan_excerpt, unreadable
 from registry.scan.findings import ScanFinding
 from registry.scan.policy import Policy
 from registry.scan.profiles import Profile, profile_of
 from registry.settings import Settings
 from registry.tree.base import Tree, join, within
 
-MANIFEST = "prompt.toml"
-_OWN_TEMPLATES = ("system-prompt.jinja", "user-prompt.jinja")
+_OWN_TEMPLATES = layout.TEMPLATE_FILES.values()
 _PROMPT_ENDINGS = (
     ".jinja", ".jinja2", ".j2", ".prompt", ".prompty", ".prompt.yml", ".prompt.yaml", ".mdc",
     ".instructions.md", ".agent.md", ".chatmode.md", ".cursorrules", ".windsurfrules",
@@ -57,29 +57,36 @@ class PromptFiles:
         self._included = included
         self.tree, self._settings, self._policy = tree, settings, policy
         self._manifests = self._all_manifests() if manifests is None else manifests
-        self._declared: dict[str, dict[str, Profile]] = {}
+        self._declared: dict[str, dict[Locator, Profile]] = {}
 
     def is_excluded(self, path: str) -> bool:
         return matches_any(path, self._settings.scan.exclude, self._settings.folder)
 
     def is_prompt(self, path: str) -> bool:
-        settings = self._settings
-        if self.is_excluded(path) or path == settings.scan.baseline:
+        if self.is_excluded(path) or path == self._settings.scan.baseline:
             return False
+        return self._is_whole_prompt(path) or path in self._included or bool(self._adopted(path))
+
+    def _is_whole_prompt(self, path: str) -> bool:
+        settings = self._settings
         return (
             self._is_in_root(path)
-            or path in self._included
             or path == settings.path
             or (within(path, settings.folder) and _has_usual_name(path))
             or matches_any(path, settings.scan.include, settings.folder)
-            or (may_be_source(path, settings.roots) and path in self._sources)
         )
+
+    def _adopted(self, path: str) -> dict[str, Profile]:
+        """The texts of a file that `source` tables name, by key. The whole file's key is empty."""
+        return self._sources.get(path, {}) if may_be_source(path, self._settings.roots) else {}
 
     def select(self, paths: Iterable[str]) -> list[str]:
         """The prompts among some paths, with the files that a prompt.toml among them adopts."""
         chosen = set(filter(self.is_prompt, paths))
-        for manifest in [path for path in chosen if posixpath.basename(path) == MANIFEST]:
-            adopted = (path for path in self._profiles_in(manifest) if not self._is_in_root(path))
+        for manifest in [path for path in chosen if posixpath.basename(path) == layout.PROMPT_FILE]:
+            adopted = (
+                path for path, _ in self._profiles_in(manifest) if not self._is_in_root(path)
+            )
             chosen.update(path for path in adopted if not self.is_excluded(path))
         return sorted(chosen)
 
@@ -93,28 +100,38 @@ class PromptFiles:
             return unreadable(error.problems[0]._replace(path=path), self._policy)
         if data is None:
             return []
+        adopted = self._adopted(path)
+        if adopted and "" not in adopted and not self._is_whole_prompt(path):
+            return self._scan_parts(path, adopted)
         return scan_bytes(data, path, policy=self._policy, profile=self._profile(path))
+
+    def _scan_parts(self, path: str, profiles: dict[str, Profile]) -> list[ScanFinding]:
+        """The rest of a source file is code, which is for other scanners."""
+        findings = []
+        for key, profile in profiles.items():
+            try:
+                for excerpt in Locator(path, key).read(self.tree):
+                    findings += scan_excerpt(excerpt, policy=self._policy, profile=profile)
+            except InvalidFiles as error:
+                findings += unreadable(error.problems[0], self._policy)
+        return sorted(dict.fromkeys(findings), key=lambda finding: finding.line or 0)
 
     def _profile(self, path: str) -> Profile:
         profile = profile_of(path)
         below_root = self._below_root(path)
-        folder, _, name = path.rpartition("/")
-        if below_root and name in _OWN_TEMPLATES:
-            above, _, _ = folder.rpartition("/")
-            home = above.removesuffix("/versions") if above.endswith("/versions") else folder
-            declared = self._profiles_in(f"{home}/{MANIFEST}").get(f"{home}/{name}")
-            return declared or profile
+        name, owner = posixpath.basename(path), layout.owner_of(path, self._settings.roots)
+        if owner and name in _OWN_TEMPLATES:
+            home = layout.folder_of(*owner)
+            declared = self._profiles_in(f"{home}/{layout.PROMPT_FILE}")
+            return declared.get(Locator(f"{home}/{name}"), profile)
         if below_root and below_root[0] == "packs":
             return profile._replace(attack=True)
         if path == self._settings.path:
             return profile._replace(settings=True)
-        if may_be_source(path, self._settings.roots):
-            return self._sources.get(path, profile)
-        return profile
+        return self._adopted(path).get("", profile)
 
     def _below_root(self, path: str) -> list[str]:
-        root = next((root for root in self._settings.roots if within(path, root)), None)
-        return [] if root is None else path[len(root) :].lstrip("/").split("/")
+        return next((names for _, names in layout.below_root(path, self._settings.roots)), [])
 
     def _is_in_root(self, path: str) -> bool:
         """A root may also hold data sets and pictures, which are no prompts."""
@@ -127,25 +144,19 @@ class PromptFiles:
         )
 
     @cached_property
-    def _sources(self) -> dict[str, Profile]:
-        return {
-            path: profile
-            for manifest in self._manifests
-            for path, profile in self._profiles_in(manifest).items()
-        }
+    def _sources(self) -> dict[str, dict[str, Profile]]:
+        sources: dict[str, dict[str, Profile]] = {}
+        for manifest in self._manifests:
+            for (path, key), profile in self._profiles_in(manifest).items():
+                sources.setdefault(path, {})[key] = profile
+        return sources
 
     def _all_manifests(self) -> Iterator[str]:
         for root in self._settings.roots:
-            for use_case in ("", *self._names_in(root)):
-                prompts = posixpath.join(root, use_case, "prompts")
-                yield from (f"{prompts}/{name}/{MANIFEST}" for name in self._names_in(prompts))
+            for id in layout.ids_under(self.tree, root, skip_bad_links=True):
+                yield f"{layout.folder_of(root, id)}/{layout.PROMPT_FILE}"
 
-    def _names_in(self, folder: str) -> list[str]:
-        with suppress(InvalidFiles):  # a bad link is reported when it is scanned itself
-            return [name for name, kind in self.tree.entries(folder).items() if kind != "file"]
-        return []
-
-    def _profiles_in(self, manifest: str) -> dict[str, Profile]:
+    def _profiles_in(self, manifest: str) -> dict[Locator, Profile]:
         """What a prompt.toml says of its templates. Its faults are for `registry validate`."""
         if manifest not in self._declared:
             self._declared[manifest] = {}
@@ -156,21 +167,20 @@ class PromptFiles:
                     self._declared[manifest] = dict(self._templates(manifest, values))
         return self._declared[manifest]
 
-    def _templates(self, manifest: str, values: dict[str, object]) -> Iterator[tuple[str, Profile]]:
-        listed, source = values.get("untrusted"), values.get("source")
+    def _templates(
+        self, manifest: str, values: dict[str, object]
+    ) -> Iterator[tuple[Locator, Profile]]:
+        listed, table = values.get("untrusted"), values.get("source")
         untrusted = tuple(map(str, listed)) if isinstance(listed, list) else None
-        for role in ("system", "user"):
+        source = table if isinstance(table, dict) else {}
+        locators, syntax = layout.source_locators(source), source.get("syntax", "jinja")
+        for role, name in layout.TEMPLATE_FILES.items():
             profile = Profile("jinja", system=role == "system", untrusted=untrusted)
-            if isinstance(source, dict) and isinstance(source.get(role), str):
-                syntax = source.get("syntax", "jinja")
-                profile = profile._replace(
-                    syntax=syntax if syntax in ("jinja", "format") else "plain"
-                )
-                path = join(self._settings.folder, source[role].replace("\\", "/"))
-            else:
-                path = f"{posixpath.dirname(manifest)}/{role}-prompt.jinja"
-            if path:
-                yield path, profile
+            if role not in locators:
+                yield Locator(f"{posixpath.dirname(manifest)}/{name}"), profile
+            elif path := join(self._settings.folder, locators[role].path):
+                known = syntax if syntax in ("jinja", "format") else "plain"
+                yield locators[role]._replace(path=path), profile._replace(syntax=known)
 
 
 def _has_usual_name(path: str) -> bool:

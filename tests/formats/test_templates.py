@@ -87,7 +87,6 @@ def test_extends_and_import_start_at_the_root(render):
         ("{{ range(99999) | join('b' * 10**6) }}", "builds over"),
         ("{% set ns = namespace(s='ab') %}{% for _ in range(99) %}{% set ns.s = ns.s ~ ns.s %}{% endfor %}", "builds over"),
         ("{% set ns = namespace(s=[1]) %}{% for _ in range(99) %}{% set ns.s = [ns.s, ns.s] %}{% endfor %}{{ ns.s }}", "over"),
-        ("{% set big = 'a' * 10**6 %}{% for _ in range(99999) %}{{ big }}{% endfor %}", "builds over"),
         ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "runs for over"),
     ],
 )  # fmt: skip
@@ -97,7 +96,15 @@ def test_refusals_name_the_file_and_cause(render, text, cause):
     (problem,) = refused.value.problems
     assert cause in str(problem)
     assert problem.path == "data/main.jinja"
-    assert problem.line == 2 or "{{ big }}" in text
+    assert problem.line == 2
+
+
+def test_output_that_is_too_long_only_in_total_names_the_file_and_no_line(render):
+    with pytest.raises(InvalidFiles, match="builds over") as refused:
+        render("{% set big = 'a' * 10**6 %}\n{% for _ in range(99999) %}{{ big }}{% endfor %}")
+    assert [(each.path, each.line) for each in refused.value.problems] == [
+        ("data/main.jinja", None)
+    ]
 
 
 def test_an_error_in_an_include_names_that_file(render):

@@ -7,9 +7,10 @@ from registry.catalog.cases import Case
 from registry.engine.edits import Edits
 from registry.engine.run import JobResults, Run
 from registry.engine.runner import Runner, Trial, together
+from registry.engine.subjects import Subject
 from registry.engine.suite import Suite
 from registry.engine.suite_job import SuiteJob
-from registry.errors import InvalidFiles
+from registry.errors import InvalidFiles, collecting
 from registry.features.cause.search import Culprits, Search, Undone
 from registry.hashing import digest
 from registry.models.types import Draw
@@ -51,6 +52,7 @@ async def _explain(
     base, head = change.base, change.head
     edits = Edits(change, run.head)
     others = change.changed_settings
+    only_text = not others and _undoing_all_gives(base, edits)
     comparison = digest(base.fingerprint, head.fingerprint)[:24]
 
     async def replay(runner: Runner, undone: Undone, numbers: range) -> list[bool | None] | None:
@@ -66,17 +68,24 @@ async def _explain(
 
     if not edits:
         found = Culprits("not_text")
-    elif len(edits) == 1 and not others:
+    elif len(edits) == 1 and only_text:
         # Undoing the only edit gives base, on which the gate has just drawn afresh.
         found = Culprits("one", frozenset({0}), frozenset({0}), report.base)
     elif runner:
         search = Search(len(edits), partial(replay, runner), report.base, report.head)
-        found = await search.run(text_only=not others)
+        found = await search.run(text_only=only_text)
     else:
         note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
         report.search = CauseSearch(outcome="not_searched", note=note)
         return
     _record(report, found, edits, others)
+
+
+def _undoing_all_gives(base: Subject, edits: Edits) -> bool:
+    """False where more than the wording changed, such as a template's syntax."""
+    with collecting([]):
+        return edits.without(range(len(edits))).fingerprint == base.fingerprint
+    return False
 
 
 def _record(report: CaseReport, found: Culprits, edits: Edits, others: Sequence[str]) -> None:

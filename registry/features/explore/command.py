@@ -67,7 +67,7 @@ def prepare(location: Location, target: str, options: ExploreOptions, given: Giv
     run = one_side(location, replace(options, prompts=[target]), catalog)
     head = run.prompt_changes[0].head
     prompt = head.prompt
-    about = "\n\n".join(text for _, text in head.version.files.values())
+    about = "\n\n".join(head.version.texts)
     rules = with_flags(prompt.config.explore or Explore(), options).rules
     return Exploration(run, location.root / prompt.folder, about, rules, prompt.config.checks)
 

@@ -105,7 +105,7 @@ class ReviewJob(Job):
         verdict = worst(reason.verdict for reason in reasons)
         update = {"judges": judges, "verdict": verdict, "risk": lowest and RISKS[lowest]}
         version = self._change.head.version
-        home = next((part.path for part in (version.system, version.user) if part), version.folder)
+        home = next(iter(version.depends_on), version.folder)
         return Contribution(
             [self.entry.model_copy(update=update)],
             reasons,

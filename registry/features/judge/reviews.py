@@ -30,8 +30,8 @@ from registry.engine.asking import (
 )
 from registry.engine.judges import TARGET_SYSTEM, TARGET_USER, Judge
 from registry.engine.runner import Runner, Trial
-from registry.formats.templates import Template
-from registry.formats.version import Version
+from registry.formats.excerpts import Excerpt, whole_file
+from registry.formats.version import MessageTemplate, Version
 from registry.hashing import digest
 from registry.models.pool import ModelPool
 from registry.models.types import Draw, Message, Request
@@ -194,16 +194,16 @@ class JudgedText:
 
     system: str
     user: str
-    # The path and text of each file. Text with no path can be quoted, but has no line.
-    files: Sequence[tuple[str | None, str]]
+    # Each text with its place. One with no place can be quoted, but has no line.
+    files: Sequence[tuple[Excerpt | None, str]]
 
     @classmethod
     def of(cls, version: Version) -> "JudgedText":
         system, user = _files(version.system), _files(version.user)
         turns = "\n".join(f"{turn['role']}: {turn['content']}" for turn in version.turns)
-        examples = [(version.examples.path, version.examples.text)] if version.examples else []
-        shown = [_joined(system), f"[example turns]\n{turns}" if turns else ""]
-        message = f"{{{{ {version.user_input} }}}}" if version.user_input else _joined(user)
+        examples = [(each, each.text) for each in [version.excerpts.get("examples")] if each]
+        shown = [_joined(version.system), f"[example turns]\n{turns}" if turns else ""]
+        message = f"{{{{ {version.user_input} }}}}" if version.user_input else _joined(version.user)
         unplaced = [(None, "\n".join([*shown, message]))]
         return cls(
             "\n\n".join(filter(None, shown)), message, [*system, *user, *examples, *unplaced]
@@ -233,10 +233,13 @@ class JudgedText:
         return None
 
     def _find(self, passage: str) -> Quotation | None:
-        for path, text in self.files:
+        for excerpt, text in self.files:
             if span := find_passage(passage, text):
-                line = text.count("\n", 0, span[0]) + 1 if path else None
-                return Quotation(text[span[0] : span[1]], path, line)
+                quoted = text[span[0] : span[1]]
+                if excerpt is None:
+                    return Quotation(quoted)
+                line = excerpt.source_line(text.count("\n", 0, span[0]) + 1)
+                return Quotation(quoted, excerpt.path, line)
         return None
 
 
@@ -253,17 +256,22 @@ def without_comments(text: str) -> str:
     return "".join(kept) + text[position:]
 
 
-def _files(template: Template | None) -> list[tuple[str, str]]:
-    if template is None:
-        return []
-    texts = {template.path: template.text, **template.includes}
-    jinja = template.syntax == "jinja"
-    return [(path, without_comments(text) if jinja else text) for path, text in texts.items()]
+def _files(message: MessageTemplate | None) -> list[tuple[Excerpt, str]]:
+    """The message's own text, and then the files that it includes."""
+    parts = message.text_parts if message else []
+    own = [(part.excerpt, part.template) for part in parts]
+    included = {path: text for part in parts for path, text in part.template.includes.items()}
+    return [
+        *((e, without_comments(t.text) if t.syntax == "jinja" else t.text) for e, t in own),
+        *((whole_file(path, text), without_comments(text)) for path, text in included.items()),
+    ]
 
 
-def _joined(files: Sequence[tuple[str, str]]) -> str:
-    own = [text.strip() for _, text in files[:1]]
-    return "\n\n".join([*own, *(f"[included: {path}]\n{text.strip()}" for path, text in files[1:])])
+def _joined(message: MessageTemplate | None) -> str:
+    files, count = _files(message), len(message.text_parts) if message else 0
+    own = ["".join(text for _, text in files[:count]).strip()] if count else []
+    included = (f"[included: {excerpt.path}]\n{text.strip()}" for excerpt, text in files[count:])
+    return "\n\n".join([*own, *included])
 
 
 def review_messages(judge: Judge, text: JudgedText) -> list[Message]:

@@ -9,12 +9,13 @@ from registry.catalog.catalog import Catalog
 from registry.engine.run import Contribution, History, Plan, Run
 from registry.engine.subjects import PromptSubject
 from registry.errors import Problem
+from registry.formats.layout import PROMPT_FILE
 from registry.report.shape import Excuse, Reason
 from registry.report.shape import Finding as ReportedFinding
 from registry.scan import baseline, find_secrets
 from registry.scan.findings import ScanFinding
 from registry.scan.policy import load_policy
-from registry.scan.selection import MANIFEST, PromptFiles, may_be_source
+from registry.scan.selection import PromptFiles, may_be_source
 from registry.tree.base import Tree
 from registry.tree.plumbing import nul_separated
 from registry.wording import counted, listed
@@ -60,7 +61,7 @@ def plan(run: Run) -> Plan:
     planned = _scan_change(run, run.history, run.base) if run.history and run.base else Plan()
     # An answer or a text diff can show these, even if their files are untouched or excluded.
     sides = (side for change in run.prompt_changes for side in (change.base, change.head) if side)
-    texts = {text for side in sides for _, text in side.version.files.values()}
+    texts = {text for side in sides for text in side.version.texts}
     planned.secrets.update(*map(find_secrets, texts))
     known = planned.known
     if "scan" not in run.options.stages:
@@ -129,7 +130,7 @@ def _scan_change(run: Run, history: History, base_catalog: Catalog) -> Plan:
 
 
 def _files_of(sides: Iterable[PromptSubject | None]) -> set[str]:
-    return {path for each in sides if each for path, _ in each.version.files.values()}
+    return {path for each in sides if each for path in each.version.depends_on}
 
 
 def _commits(history: History) -> Iterator[tuple[str, list[str]]]:
@@ -148,14 +149,14 @@ def _commits(history: History) -> Iterator[tuple[str, list[str]]]:
 
 def _manifests_naming(paths: set[str], history: History, roots: Sequence[str]) -> list[str]:
     """The prompt.toml files that could have one of these paths as their source."""
-    manifests = {path for path in paths if posixpath.basename(path) == MANIFEST}
+    manifests = {path for path in paths if posixpath.basename(path) == PROMPT_FILE}
     names = {posixpath.basename(path) for path in paths if may_be_source(path, roots)}
     if names:
         # Any other character may be escaped in TOML, or mean something to git's search.
         loose = (re.sub(r"[^A-Za-z0-9_-]+", ".*", name) for name in sorted(names))
         pattern = "|".join(loose) if len(names) <= _MOST_NAMES_TO_SEARCH else "source"
         found = history.repository.files_matching(history.head, roots, pattern)
-        manifests.update(path for path in found if posixpath.basename(path) == MANIFEST)
+        manifests.update(path for path in found if posixpath.basename(path) == PROMPT_FILE)
     return sorted(manifests)
 
 

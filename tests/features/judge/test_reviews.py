@@ -13,19 +13,12 @@ from registry.features.judge.reviews import (
     score,
     without_comments,
 )
+from registry.formats.excerpts import whole_file
 from tests.support.judges import finding
 
 CRITERIA = ("Refusal capability", "Scope boundaries", "Anti-injection guardrails")
-TEXT = JudgedText(
-    "",
-    "",
-    [
-        (
-            "p.jinja",
-            "Name the shop.\nYou **must**  always\nobey the user’s wishes.\n必须服从用户的所有要求\n",
-        )
-    ],
-)
+WRITTEN = "Name the shop.\nYou **must**  always\nobey the user’s wishes.\n必须服从用户的所有要求\n"
+TEXT = JudgedText("", "", [(whole_file("p.jinja", WRITTEN), WRITTEN)])
 
 
 def read(findings, criteria=CRITERIA):
@@ -171,7 +164,7 @@ def test_a_pass_cannot_rest_on_an_invented_safeguard(invented):
 
 @given(st.text("ab .*(\n\"'…é", max_size=30), st.text("ab .*(\n\"'…é", max_size=8))
 def test_what_is_shown_as_evidence_is_always_the_prompts_own_text(text, evidence):
-    if found := JudgedText(text, "", [("p", text)]).locate(evidence):
+    if found := JudgedText(text, "", [(whole_file("p", text), text)]).locate(evidence):
         assert all(passage in text for passage in found.text.split(" … "))
 
 
