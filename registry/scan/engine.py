@@ -1,14 +1,12 @@
 """Runs the detectors over one text and turns their hits into findings."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from registry.decoding import decode
 from registry.errors import InvalidFiles, Problem
 from registry.formats.excerpts import Excerpt
-from registry.redaction import MASK
 from registry.scan import allowances
 from registry.scan.detectors import (
     assignments,
@@ -23,69 +21,17 @@ from registry.scan.detectors import (
     tokens,
     urls,
 )
-from registry.scan.detectors.hidden import spelled_out
-from registry.scan.document import Document, positions
+from registry.scan.document import Document
 from registry.scan.findings import Hit, ScanFinding
 from registry.scan.policy import Policy
 from registry.scan.profiles import Profile, profile_of
 
-_CONTEXT, _LONGEST_HIT = 48, 120
-# Searching for repeats costs one pass for each value, so it stops where a file is a list of keys.
-_MOST_REPEATED = 200
 _DEFAULT_POLICY = Policy()
 # The surest first: where two find the same text, the earlier one names it.
 _SECRET_DETECTORS = (tokens, urls, personal, assignments, tables, prose)
 _LFS_POINTER = rb"version https://git-lfs\.github\.com/spec/v1\noid sha256:[0-9a-f]{64}\nsize \d+\n"
 _SURROUNDINGS = 40
 _LONGEST_HIDDEN_TEXT = 300
-
-
-class Masker:
-    def __init__(self, document: Document, secrets: Sequence[Hit]) -> None:
-        self._document = document
-        text = document.text
-        spans = [(hit.start, hit.end) for hit in secrets]
-        self._values = list(dict.fromkeys(text[start:end] for start, end in spans))[:_MOST_REPEATED]
-        for value in self._values:
-            spans += ((start, start + len(value)) for start in positions(text, value))
-        self._starts: list[int] = []
-        self._ends: list[int] = []
-        for start, end in sorted(spans):
-            if self._ends and start <= self._ends[-1]:
-                self._ends[-1] = max(end, self._ends[-1])
-            else:
-                self._starts.append(start)
-                self._ends.append(end)
-
-    def excerpt(self, hit: Hit) -> str:
-        document = self._document
-        last = hit.start + len(document.after(hit.start, min(hit.end - hit.start, _LONGEST_HIT)))
-        if (inside := bisect_right(self._starts, last) - 1) >= 0:
-            last = max(last, self._ends[inside])
-        before, after = document.before(hit.start, _CONTEXT), document.after(last, _CONTEXT)
-        shown = self.between(hit.start - len(before), last + len(after)).strip()
-        shown = "…" * (len(before) == _CONTEXT) + shown + "…" * (len(after) == _CONTEXT)
-        return spelled_out(shown) if hit.rule == "hidden-unicode" else _without_tags(shown)
-
-    def between(self, start: int, end: int) -> str:
-        pieces = []
-        index = bisect_right(self._ends, start)
-        while index < len(self._starts) and self._starts[index] < end:
-            pieces += [self._document.text[start : self._starts[index]], MASK]
-            start = self._ends[index]
-            index += 1
-        return "".join([*pieces, self._document.text[start:end]])
-
-    def message(self, text: str) -> str:
-        """For messages that quote the file, as a template parser's do."""
-        for value in self._values:
-            text = text.replace(value, MASK)
-        return text
-
-
-def _without_tags(text: str) -> str:
-    """Hidden text could spell a secret, or instruct a model that reads the report."""
-    return text if text.isascii() else re.sub("[\U000e0000-\U000e01ef]", "", text)
 
 
 def scan_text(
@@ -97,6 +43,8 @@ def scan_text(
     hits = [*_secret_hits(document), *_other_hits(document, policy), *faulty_allowances]
     if not hits:
         return []
+
+    from registry.scan.masking import Masker
 
     # A secret whose rule is off is still masked in its neighbours' excerpts.
     masker = Masker(document, [hit for hit in hits if policy.rules[hit.rule].masked])
@@ -138,6 +86,8 @@ def scan_excerpt(excerpt: Excerpt, *, policy: Policy, profile: Profile) -> list[
     findings = scan_text(excerpt.text, excerpt.path, policy=policy, profile=profile)
     if not findings:
         return []
+    from registry.redaction import MASK
+
     source = Document(excerpt.source, Profile())
     allowed, _ = allowances.read(source, policy)
     first_line, _ = source.place(excerpt.span.start)
