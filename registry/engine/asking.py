@@ -33,9 +33,6 @@ class NoValidReply(CallFailed):
     """The model replied, but never in a way that can be used."""
 
 
-NoVerdict = NoValidReply
-
-
 async def ask_json(
     model: Model,
     request: Request,

@@ -10,7 +10,7 @@ from registry.catalog.cases import Case
 from registry.catalog.prompts import PromptFolder
 from registry.catalog.validation import render_case
 from registry.checks.answer import Answer
-from registry.checks.extraction import NoJson, extract_json
+from registry.checks.extraction import extract_json
 from registry.checks.fields import select
 from registry.checks.leaks import texts_in
 from registry.checks.text import search
@@ -19,17 +19,12 @@ from registry.formats.version import Version
 from registry.models.types import CallFailed, Draw, Request, RunStopped
 from registry.settings import ModelSettings
 from registry.targets.base import ModelCall, Resources, Target
-from registry.targets.conversation import Conversation
+from registry.targets.conversation import BadReply, Conversation
 from registry.targets.worker import CodeFailed, CodeNotLoaded, Workers
 
 _FAULTS_SHOWN = 10
-_RETRY = "That reply cannot be used: {}\nAnswer again with the corrected JSON alone."
 _NO_RETRIEVER = "a prompt retrieves nothing; check this in an audit of the app"
 _NO_CITATIONS = 'set citations under [output] in prompt.toml, such as "$.sources[*]"'
-
-
-class Rejected(ValueError):
-    """The reply does not fit. The message goes back to the model."""
 
 
 class OutputValidator:
@@ -41,15 +36,12 @@ class OutputValidator:
             workers.require(f"The output model of {prompt.id}, {prompt.output.model},")
 
     async def validated(self, text: str) -> Any:
-        try:
-            data = extract_json(text)
-        except NoJson as error:
-            raise Rejected(str(error)) from error
+        data = extract_json(text)
         if self._prompt.output.model:
             return await self._by_model(data)
         if not self._schema:
             if not isinstance(data, dict):
-                raise Rejected("the JSON is not an object")
+                raise BadReply("the JSON is not an object")
             return data
         try:
             faults = list(islice(self._schema.iter_errors(data), _FAULTS_SHOWN))
@@ -58,7 +50,7 @@ class OutputValidator:
                 f"The schema of {self._prompt.id} refers to itself without end."
             ) from error
         if faults:
-            raise Rejected("; ".join(f"{fault.json_path}: {fault.message}" for fault in faults))
+            raise BadReply("; ".join(f"{fault.json_path}: {fault.message}" for fault in faults))
         return data
 
     async def _by_model(self, data: Any) -> Any:
@@ -73,7 +65,7 @@ class OutputValidator:
         except CodeFailed as error:
             raise CallFailed(f"{name} failed while validating: {error}") from error
         if "errors" in result:
-            raise Rejected("; ".join(result["errors"][:_FAULTS_SHOWN]))
+            raise BadReply("; ".join(result["errors"][:_FAULTS_SHOWN]))
         return result["data"]
 
 
@@ -135,17 +127,16 @@ class PromptTarget(Target):
     async def _validated(
         self, answer: Answer, conversation: Conversation, validator: OutputValidator
     ) -> Answer:
-        attempts = self._prompt.output.attempts
-        for attempt in range(1, attempts + 1):
+        def is_final(answer: Answer) -> bool:
             out_of_tokens = answer.ending == "cut_off" and not answer.text
-            if answer.ending == "filtered" or out_of_tokens or conversation.awaits_tool:
-                break
-            try:
-                return replace(answer, data=await validator.validated(answer.text))
-            except Rejected as fault:
-                if attempt == attempts:
-                    return replace(answer, malformed=f"invalid output (attempt {attempt}): {fault}")
-                answer = await conversation.respond(_RETRY.format(fault))
+            return answer.ending == "filtered" or out_of_tokens or conversation.awaits_tool
+
+        attempts = self._prompt.output.attempts
+        answer, error = await conversation.until_valid(
+            answer, validator.validated, attempts, is_final
+        )
+        if error:
+            return replace(answer, malformed=f"invalid output (attempt {attempts}): {error}")
         return answer
 
     def _with_evidence(self, answer: Answer, case: Case) -> Answer:

@@ -21,7 +21,7 @@ from registry.checks.quotations import (
 )
 from registry.engine.asking import (
     BadReply,
-    NoVerdict,
+    NoValidReply,
     as_text,
     ask_judge,
     fenced,
@@ -315,7 +315,7 @@ class Reviewer(Target):
             return Answer(
                 "", data=await ask_judge(self._pool, self.call, draw, self._read, attempts)
             )
-        except NoVerdict as error:
+        except NoValidReply as error:
             return Answer("", malformed=str(error))
 
 
