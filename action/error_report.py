@@ -5,8 +5,7 @@ import re
 import sys
 from datetime import UTC, datetime
 
-from registry.report.shape.run import Reason, Report, Revision
-
+from registry.report.shape import Reason, Report, Revision
 from registry.report.stored import dump_report
 
 base, _, head = sys.argv[1].partition("..")
