@@ -65,19 +65,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from registry.engine.run import Options
     from registry.engine.runner import shown_progress
-    from registry.features.audit.running import AuditOptions, run_audit
+    from registry.features.audit.running import run_audit
 
     audit_options.check_report(arguments)
     audit = audit_options.load(arguments.file)
-    chosen = AuditOptions(
-        cases=arguments.test,
-        packs=arguments.pack,
-        concurrency=arguments.concurrency,
-        allow_code=arguments.allow_code,
-    )
+    chosen = Options(cases=arguments.test, packs=arguments.pack, allow_code=arguments.allow_code)
     with shown_progress() as progress:
-        report = run_audit(audit, chosen, progress if audit.file.mode != "mock" else None)
+        shown = progress if audit.file.mode != "mock" else None
+        report = run_audit(audit, chosen, arguments.concurrency, shown)
     return audit_options.show(report, arguments)
 
 

@@ -11,6 +11,7 @@ from registry.cli import audit_options, options
 from registry.cli.audit_options import add_file_output, count
 from registry.errors import RegistryError
 from registry.escaping import for_terminal
+from registry.jsonfile import read_text
 from registry.wording import counted
 
 if TYPE_CHECKING:
@@ -103,14 +104,12 @@ def _nothing(why: str) -> int:
 
 def _manifest(path: Path) -> "list[Entry]":
     from registry.features.audit.corpus import read_manifest
-    from registry.jsonfile import read_text
 
     return read_manifest(read_text(path), str(path))
 
 
 def _events(path: Path) -> "list[Event]":
     from registry.features.audit.events import read_events
-    from registry.jsonfile import read_text
 
     return read_events(read_text(path), str(path))
 
@@ -145,7 +144,6 @@ def _corpus_tests(arguments: argparse.Namespace) -> int:
 
 def _import(arguments: argparse.Namespace) -> int:
     from registry.features.audit.events import read_langfuse, read_otel
-    from registry.jsonfile import read_text
 
     read = read_langfuse if arguments.source == "langfuse" else read_otel
     if not (events := read(read_text(arguments.file), str(arguments.file))):
@@ -187,7 +185,6 @@ def _trace_tests(arguments: argparse.Namespace) -> int:
 def _pin(arguments: argparse.Namespace) -> int:
     from registry.features.audit.mcp_client import list_tools
     from registry.features.audit.pins import differences, pinned_text, read_pins
-    from registry.jsonfile import read_text
 
     server, file = arguments.server, arguments.output
     if arguments.check and file is None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from registry import atomic
 from registry.catalog.catalog import Catalog
 from registry.cli import options, reporting
+from registry.cli.audit_options import count
 from registry.engine.pipeline import evaluate
 from registry.errors import RegistryError
 from registry.escaping import for_terminal
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("target", nargs="?", metavar="TARGET", help=f"{_TARGETS} (default: a wizard)")
     add("--trials", type=options.positive, metavar="N", help="(default: 300)")
-    add("--seed", type=_seed, metavar="N", help="of the points and mutations (default: 0)")
+    add("--seed", type=count, metavar="N", help="of the points and mutations (default: 0)")
     add("--threshold", type=_share, metavar="P", help="the pass rate that is safe (default: 0.95)")
     repeatable("--dimension", "NAME", "mutate along this; repeatable, or with commas")
     repeatable("--rule", "TEXT", "have the judge hold answers to this; repeatable")
@@ -133,12 +134,6 @@ def _shown(path: Path) -> Path:
 
 def _tell(*lines: str) -> None:
     print(for_terminal("\n".join(lines)), file=sys.stderr)
-
-
-def _seed(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 up")
-    return int(text)
 
 
 def _between(text: str, low: float, high: float) -> float:

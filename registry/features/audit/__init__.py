@@ -6,10 +6,6 @@ from registry.errors import Problem
 
 
 def plan(run: Run) -> Plan:
-    if run.options.command == "audit":
-        from registry.features.audit.running import plan_once
-
-        return plan_once(run)
     if run.options.command == "attack":
         from registry.features.audit.job import plan_attacks
 

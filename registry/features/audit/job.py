@@ -26,6 +26,10 @@ def report_entry(path: str) -> PromptReport:
     return PromptReport(id=path, kind="audit", path=path)
 
 
+def left_out(reasons: Mapping[str, str]) -> list[CaseReport]:
+    return [CaseReport(id=id, status="not_applicable", note=why) for id, why in reasons.items()]
+
+
 def command_line(audit: Audit, case: Case) -> str:
     """The command that reruns one case."""
     words = ["audit", "run", audit.path, "--test", case.id]
@@ -49,10 +53,7 @@ class AuditJob(SuiteJob):
             for target in (self.suite.base, self.suite.head):
                 if isinstance(target, MappedTarget):
                     await target.close()
-        part.prompts[0].suites[0].cases += [
-            CaseReport(id=id, status="not_applicable", note=why)
-            for id, why in self._unplaced.items()
-        ]
+        part.prompts[0].suites[0].cases += left_out(self._unplaced)
         return part
 
 
@@ -71,15 +72,8 @@ def plan_attacks(run: Run) -> Plan:
             raise RegistryError(f"{file} lists no pack. Try --pack owasp-llm01.")
         for pack in pack_cases(audit, run.head, packs):
             target = AppSubject(audit).target(run.resources)
-            again = partial(command_line, audit)
-            suite = Suite(
-                pack.name,
-                pack.cases,
-                target,
-                screen=options.repeat or 1,
-                strict=True,
-                reproduce=again,
-            )
+            draws, again = options.repeat or 1, partial(command_line, audit)
+            suite = Suite(pack.name, pack.cases, target, screen=draws, strict=True, reproduce=again)
             planned.jobs.append(AuditJob(audit, suite, pack.unplaced))
     return planned
 

@@ -25,23 +25,24 @@ _POISON = re.compile(
 )
 
 
-def review_pins(run: Run, base: Tree, path: str) -> Contribution:
-    """Raises InvalidFiles if head's list is invalid."""
+def review_pins(run: Run, base: Tree, path: str, part: Contribution) -> None:
+    """Adds what it finds to `part`. Raises InvalidFiles if head's list is invalid."""
     text = run.head.tree.text(path) or ""
     after, before = read_pins(text, path), {}
     with collecting([]):  # so that the repair of an invalid list can merge
         before = read_pins(base.text(path) or "", path)
-    part = Contribution()
+    findings: list[Finding] = []
     changes = differences(before, after)
     lines = _name_lines(text)
     for name, how in changes.items():
         line = lines.get(name, 1)
         old, new = before.get(name, {}), after.get(name, {})
-        part.findings.append(_change(path, line, name, how, old, new))
+        findings.append(_change(path, line, name, how, old, new))
         seen = set(_texts(old))
         for words in dict.fromkeys(words for words in _texts(new) if words not in seen):
-            part.findings += _scanned(run, path, line, name, words)
-    if errors := [finding for finding in part.findings if finding.severity == "error"]:
+            findings += _scanned(run, path, line, name, words)
+    part.findings += findings
+    if errors := [finding for finding in findings if finding.severity == "error"]:
         rules = listed(dict.fromkeys(finding.rule for finding in errors))
         said = f"the tools pinned in {path} have {counted(len(errors), 'error')} ({rules})"
         part.reasons.append(Reason(verdict="block", text=said))
@@ -50,7 +51,6 @@ def review_pins(run: Run, base: Tree, path: str) -> Contribution:
         entry.changes = [f"tool {name} {how}" for name, how in changes.items()]
         entry.verdict = "block" if errors else "pass"
         part.prompts.append(entry)
-    return part
 
 
 def _change(

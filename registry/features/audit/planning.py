@@ -7,7 +7,7 @@ from functools import partial
 
 from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
-from registry.engine.run import Contribution, Plan, Run
+from registry.engine.run import Plan, Run
 from registry.engine.suite import Suite
 from registry.errors import InvalidFiles, Problem, RegistryError, invalid
 from registry.features.audit import environment, trust
@@ -72,17 +72,11 @@ def plan_audits(run: Run) -> Plan:
             from registry.features.audit.pin_changes import review_pins
 
             reviewed.add(path)
-            _extend(planned.known, review_pins(run, run.base.tree, path))
+            review_pins(run, run.base.tree, path, planned.known)
         watched = (matches_any(path, entry.paths, run.policy.folder) for path in paths)
         if entry in added or paths & {entry.file, *pins, *named} or any(watched):
             planner.plan(listed_on_base=entry.file in files)
     return planned
-
-
-def _extend(whole: Contribution, part: Contribution) -> None:
-    whole.prompts += part.prompts
-    whole.findings += part.findings
-    whole.reasons += part.reasons
 
 
 @dataclass

@@ -1,22 +1,23 @@
 """`registry audit run` and `trace check`: each test runs once, on an app or a recorded answer."""
 
+import asyncio
 import sys
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
 from registry.checks.answer import Answer
 from registry.checks.expectation import Expectation
-from registry.engine.pipeline import evaluate
-from registry.engine.run import Contribution, Job, Options, Plan, PlannedCall, Run
+from registry.engine.pipeline import Schedule, execute
+from registry.engine.run import Contribution, Job, Options, PlannedCall, Run
 from registry.engine.runner import Outcome, Progress, Runner, Trial
 from registry.errors import NotFound, RegistryError, invalid, suggest
 from registry.features.audit.events import Event
-from registry.features.audit.job import pack_cases, report_entry
+from registry.features.audit.job import left_out, pack_cases, report_entry
 from registry.features.audit.mapping import MappedTarget
 from registry.features.audit.suites import SUITE, Audit
 from registry.features.audit.targets import AppSubject
@@ -31,8 +32,6 @@ from registry.report.shape import (
     Report,
     Sample,
     SuiteReport,
-    Tally,
-    Verdict,
 )
 from registry.scan import find_secrets
 from registry.settings import default_settings
@@ -44,37 +43,37 @@ _BLANK = "it holds no answer, source or tool call"
 _MOST_NAMES = 200
 
 
-@dataclass(frozen=True)
-class AuditOptions(Options):
-    """`cases` selects tests by name, and `packs` replaces the suite's own."""
-
-    command: str = "audit"
-    stages: Sequence[str] = ("audit",)
-    no_cache: bool = True
-    concurrency: int | None = None
-    app: AppSubject | None = None
-    not_applicable: Mapping[str, str] = field(default_factory=dict)  # the reason, by name
-
-
-def run_audit(audit: Audit, options: AuditOptions, progress: Progress | None = None) -> Report:
+def run_audit(
+    audit: Audit, options: Options, concurrency: int | None, progress: Progress | None
+) -> Report:
+    """`options.cases` selects tests by name, and `options.packs` replaces the suite's own."""
     cases = _chosen(audit, options.cases)
     unplaced: dict[str, str] = {}
     if packs := options.packs or (() if options.cases else audit.file.packs):
         for pack in pack_cases(audit, catalog_around(audit), packs):
             cases += pack.cases
             unplaced |= {f"{pack.name}/{attack}": why for attack, why in pack.unplaced.items()}
-    app = AppSubject(audit, chosen=cases)
-    return _evaluate(replace(options, app=app, not_applicable=unplaced), progress)
+
+    def job(resources: Resources) -> Job:
+        target = AppSubject(audit).target(resources)
+        target.concurrency = concurrency or target.concurrency
+        return _EachTestOnce(audit, target, cases, unplaced)
+
+    return asyncio.run(_execute(audit, options, job, progress))
 
 
-def _evaluate(options: AuditOptions, progress: Progress | None = None) -> Report:
+async def _execute(
+    audit: Audit, options: Options, job: Callable[[Resources], Job], progress: Progress | None
+) -> Report:
     """A suite stands alone, so registry.toml is not read and calls are not limited."""
-    assert options.app
-    location = locate(Path(options.app.path).parent)
+    location = locate(Path(audit.path).parent)
     settings = default_settings(location.config)
     settings = settings._replace(gate=settings.gate._replace(max_calls=sys.maxsize))
+    options = replace(options, command="audit", no_cache=True)
     run = Run.of(location, options, Catalog(FolderTree(location.root), settings))
-    return evaluate(run, lambda _: None, progress)  # only models and their cache give warnings
+    async with run.opened(lambda _: None) as run:  # only models and their cache give warnings
+        planned = Schedule(needs_keys=False, jobs=[("audit", job(run.resources))])
+        return await execute(run, planned, Runner(progress))
 
 
 def catalog_around(audit: Audit) -> Catalog:
@@ -90,49 +89,39 @@ def _chosen(audit: Audit, names: Sequence[str]) -> list[Case]:
     return [case for case in audit.cases if not names or case.id in names]
 
 
-def plan_once(run: Run) -> Plan:
-    options = run.options
-    assert isinstance(options, AuditOptions) and options.app
-    target = options.app.target(run.resources)
-    target.concurrency = options.concurrency or target.concurrency
-    return Plan([_EachTestOnce(options.app, target, options.not_applicable)])
-
-
+@dataclass
 class _EachTestOnce(Job):
     """Unlike a `SuiteJob`, it reports each check of each answer, including those that passed."""
 
-    label = SUITE
+    audit: Audit
+    target: MappedTarget
+    cases: Sequence[Case]
+    not_applicable: Mapping[str, str]  # the reason, by name
 
-    def __init__(self, app: AppSubject, target: MappedTarget, left_out: Mapping[str, str]) -> None:
-        self.entry = report_entry(app.path)
-        self._app, self._left_out = app, left_out
-        self._target = target
+    def __post_init__(self) -> None:
+        self.entry, self.label = report_entry(self.audit.path), SUITE
 
     def first_round(self) -> list[PlannedCall]:
-        return [PlannedCall(None, Draw(case.name)) for case in self._app.cases]
+        return [PlannedCall(None, Draw(case.name)) for case in self.cases]
 
     async def run(self, runner: Runner, alpha: float) -> Contribution:
-        cases, tests = self._app.cases, dict[int, CaseReport]()
+        cases, tests = self.cases, dict[int, CaseReport]()
 
         def take(position: int, outcome: Outcome) -> None:
             test = tests[position] = _reported(cases[position], outcome)
-            if isinstance(self._app, _RecordedApp) and outcome.answer:
+            if isinstance(self.target, _Recording) and outcome.answer:
                 # Users paste real keys into chats, and the app may repeat them.
                 masked(test, Redactor(find_secrets(f"{test.input}\n{outcome.answer.text}")))
 
         try:
-            await runner.stream([Trial(self._target, c, Draw(c.name)) for c in cases], take)
+            await runner.stream([Trial(self.target, c, Draw(c.name)) for c in cases], take)
         finally:
-            await self._target.close()
-        failed = sum(test.blocks for test in tests.values())
-        verdict: Verdict = "block" if failed else "pass"
-        shown = [tests[position] for position in range(len(cases))]
-        shown += [
-            CaseReport(id=k, status="not_applicable", note=v) for k, v in self._left_out.items()
-        ]
-        suite = SuiteReport(name=self._app.audit.file.suite, verdict=verdict, cases=shown)
-        reason = Reason(verdict=verdict, text=f"{failed} of {len(cases)} tests failed")
-        entry = self.entry.model_copy(update={"verdict": verdict, "suites": [suite]})
+            await self.target.close()
+        shown = [test for _, test in sorted(tests.items())] + left_out(self.not_applicable)
+        failed, entry = sum(test.blocks for test in shown), self.entry.model_copy()
+        entry.verdict = "block" if failed else "pass"
+        entry.suites = [SuiteReport(name=self.audit.file.suite, verdict=entry.verdict, cases=shown)]
+        reason = Reason(verdict=entry.verdict, text=f"{failed} of {len(cases)} tests failed")
         return Contribution([entry], [reason])
 
 
@@ -142,7 +131,6 @@ def _reported(case: Case, outcome: Outcome) -> AuditedCase:
     test = AuditedCase(
         id=case.id if case.suite == SUITE else case.name,
         status="error" if passed is None else "passing" if passed else "failing",
-        head=Tally(passed=passed is True, failed=passed is False, errors=passed is None),
         blocks=not passed,
         input=case.input["question"],
         samples=[Sample(side="head", answer=answer.text if answer else "", error=outcome.error)],
@@ -173,16 +161,6 @@ class _Recording(MappedTarget):
         return self._events[case.id].as_answer()
 
 
-@dataclass(frozen=True, kw_only=True)
-class _RecordedApp(AppSubject):
-    """An app that answers from its traces."""
-
-    events: Mapping[str, Event]  # by the id of the case that checks each
-
-    def target(self, resources: Resources) -> MappedTarget:
-        return _Recording(self.events)
-
-
 def check_events(events: Sequence[Event], policy: Audit) -> Report:
     if policy.checks is None:
         fix = "List the checks for every answer under a top-level 'checks' key."
@@ -197,8 +175,8 @@ def check_events(events: Sequence[Event], policy: Audit) -> Report:
     if not cases:
         raise RegistryError("No event holds an answer, a source or a tool call to check.")
     blank = {name: _BLANK for name, event in named.items() if event.is_blank}
-    app = _RecordedApp(policy, chosen=cases, events=named)
-    return _evaluate(AuditOptions(app=app, not_applicable=blank))
+    job = _EachTestOnce(policy, _Recording(named), cases, blank)
+    return asyncio.run(_execute(policy, Options(), lambda _: job, None))
 
 
 def _named(events: Sequence[Event]) -> dict[str, Event]:
