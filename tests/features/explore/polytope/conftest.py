@@ -1,1 +1,2 @@
-import registry.stats.polytope  # noqa: F401 (before a test imports numpy with many threads)
+# Imported first, or a test would load numpy with many threads.
+import registry.features.explore.polytope  # noqa: F401
