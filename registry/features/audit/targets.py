@@ -11,7 +11,6 @@ from registry.catalog.cases import Case
 from registry.checks.answer import Answer
 from registry.engine.subjects import Subject
 from registry.errors import invalid
-from registry.features.audit.endpoint import Endpoint, streamed_answer
 from registry.features.audit.mapping import MappedTarget, mapped_answer
 from registry.features.audit.suites import QUESTION, Audit, AuditCase, ResponseMapping, SuiteFile
 from registry.hashing import digest
@@ -32,6 +31,8 @@ class AppTarget(MappedTarget):
     """An HTTP endpoint. Its answers are masked only in the report, so checks can find a token."""
 
     def __init__(self, suite: SuiteFile, address: str, resources: Resources) -> None:
+        from registry.features.audit.endpoint import Endpoint  # aiohttp is slow to import
+
         defaults, redactor = suite.defaults, resources.redactor
         self._request, self._mapping = suite.request, suite.response_mapping
         self._redactor = redactor
@@ -46,6 +47,8 @@ class AppTarget(MappedTarget):
         self.fingerprint = digest(address, self._request.model_dump(), self._mapping.model_dump())
 
     async def answer(self, case: Case, draw: Draw) -> Answer:
+        from registry.features.audit.endpoint import streamed_answer
+
         request, question = self._request, case.input["question"]
         headers = {**request.headers, **(case.headers if isinstance(case, AuditCase) else {})}
         started = time.monotonic()

@@ -194,11 +194,11 @@ def test_variables_and_a_file_saved_on_windows(project):
     assert (report["suite"], report["summary"]["passed"]) == ("The desk's audit", 1)
 
 
-def test_a_run_needs_neither_valid_settings_nor_the_mcp_extra(project):
+def test_a_mock_run_needs_neither_valid_settings_nor_a_network_client(project):
     project.write({"registry.toml": "broken ["})
     result = audit(project, suite(PASSING), env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert (result.status, "yaml" in imported, "mcp" in imported) == (0, True, False)
+    assert (result.status, "yaml" in imported, imported & {"mcp", "aiohttp"}) == (0, True, set())
 
 
 def test_init(project):
