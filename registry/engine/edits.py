@@ -1,18 +1,17 @@
 """A change to a prompt's text, split into edits that can be undone one by one."""
 
-import codecs
 import difflib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from registry.catalog.catalog import Catalog
+from registry.engine.rewriting import patch_of, rewritten_files, with_files
 from registry.engine.subjects import Change, Subject
 from registry.formats import layout
-from registry.formats.excerpts import LINE, Excerpt, whole_file
+from registry.formats.excerpts import Excerpt, whole_file
 from registry.formats.version import Version
 from registry.report.shape import Edit
-from registry.tree.folder import OverlayTree
 
 _ALIKE = 0.5
 _MOST_PAIRINGS = 2500  # past this, a hunk's lines are paired by position
@@ -76,33 +75,18 @@ class Edits:
     def without(self, undone: Collection[int]) -> Subject:
         """Head with these edits undone. Raises InvalidFiles if that breaks a template."""
         files = {**self._dropped_includes, **self._files(undone)}
-        tree = OverlayTree(
-            self._catalog.tree, {path: text.encode() for path, text in files.items()}
-        )
-        return self._head.read_from(Catalog(tree, self._catalog.settings))
+        return self._head.read_from(with_files(self._catalog, files))
 
     def patch(self, undone: Collection[int]) -> str:
         """What `git apply` takes to undo these edits on head."""
-        lines: list[str] = []
-        present = {path: excerpt.source for (path, _), excerpt in self._excerpts.items()}
-        for path, text in self._files(undone).items():
-            saved = self._catalog.tree.read(path)
-            start = "/dev/null" if saved is None else f"a/{path}"
-            now, wanted = (_as_saved(version, saved or b"") for version in (present[path], text))
-            lines += difflib.unified_diff(now, wanted, start, f"b/{path}")
-        ending = "\n\\ No newline at end of file\n"
-        return "".join(line if line.endswith("\n") else line + ending for line in lines)
+        return patch_of(self._catalog.tree, self._files(undone))
 
     def _files(self, undone: Collection[int]) -> dict[str, str]:
-        """The new text of each file that undoing these edits changes."""
-        chosen = {self._edits[number] for number in undone}
-        files: dict[str, str] = {}
-        # From the end of each file, so that the spans before an edit stay where they are.
-        for place in sorted({place for place, _ in chosen}, reverse=True):
-            excerpt, path = self._excerpts[place], place[0]
-            text = self._text(place, {position for at, position in chosen if at == place})
-            files[path] = excerpt.format.replace(files.get(path, excerpt.source), excerpt, text)
-        return {path: files[path] for path, _ in self._excerpts if path in files}
+        positions: dict[_Place, set[int]] = {}
+        for place, position in (self._edits[number] for number in sorted(undone)):
+            positions.setdefault(place, set()).add(position)
+        texts = {self._excerpts[at]: self._text(at, chosen) for at, chosen in positions.items()}
+        return rewritten_files(self._catalog.tree, texts)
 
     def _text(self, place: _Place, undone: Collection[int]) -> str:
         pieces = self._pieces[place]
@@ -117,11 +101,6 @@ class Edits:
                 text += "\n" * (was_last and not text.endswith("\n")) + kept
                 was_last = n == (last_old if n in undone else last_new)
         return text
-
-
-def _as_saved(text: str, saved: bytes) -> list[str]:
-    text = text.replace("\n", "\r\n") if b"\r\n" in saved else text
-    return re.findall(LINE, f"\ufeff{text}" if saved.startswith(codecs.BOM_UTF8) else text)
 
 
 def _split(old: Sequence[str], new: Sequence[str]) -> Iterator[_Piece]:

@@ -10,7 +10,7 @@ from types import ModuleType
 from registry.catalog.catalog import Catalog
 from registry.catalog.validation import prompt_problems
 from registry.engine.assembly import assemble, in_shard
-from registry.engine.run import FOLLOW_UPS, STAGES, Contribution, Job, Plan, Run, Warn
+from registry.engine.run import AFTER_BLOCK, AFTER_GATE, STAGES, Contribution, Job, Plan, Run, Warn
 from registry.engine.runner import Progress, Runner, together
 from registry.engine.trust import ModelChoice
 from registry.errors import InvalidFiles, Problem, collecting
@@ -56,9 +56,12 @@ async def execute(run: Run, planned: Schedule, runner: Runner) -> Report:
     alpha = run.policy.gate.false_block_rate / max(1, planned.gated)
     parts = await together([job.run(runner, alpha) for job in jobs])
     stops = Contribution(reasons=[_stop_reason(run, stop) for stop in runner.stops])
+    results = list(zip(jobs, parts, strict=True))
     if any(reason.verdict == "block" for part in parts for reason in part.reasons) and run.base:
-        for name in FOLLOW_UPS:
-            await _feature(name).after_block(run, runner, list(zip(jobs, parts, strict=True)))
+        for name in AFTER_BLOCK:
+            await _feature(name).after_block(run, runner, results)
+    for name in AFTER_GATE:
+        parts.append(await _feature(name).after_gate(run, runner, results))
     return assemble(run, [stops, *planned.known, *parts], planned.gated, planned.secrets)
 
 

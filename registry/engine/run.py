@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 # To register a feature, name its folder under features/ in one of these.
 STAGES = ("scan", "replay", "attack", "judge", "explore", "audit")  # plan(run), problems(catalog)
-FOLLOW_UPS = ("cause",)  # after_block(run, runner, results), in this order
+AFTER_BLOCK = ("cause",)  # after_block(run, runner, results) adds to the results, in this order
+AFTER_GATE: tuple[str, ...] = ()  # after_gate(run, runner, results) -> Contribution, in this order
 
 Warn = Callable[[str], None]
 
