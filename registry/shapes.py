@@ -95,12 +95,12 @@ def _keys_at(shape: type[BaseModel], key: tomlfile.Key) -> list[str]:
     fields = {field.alias or name: field for name, field in shape.model_fields.items()}
     for position, part in enumerate(key):
         if isinstance(part, str) and part in fields:
-            inner = _shape_within(fields[part].annotation)
+            inner = shape_within(fields[part].annotation)
             return _keys_at(inner, key[position + 1 :]) if inner else []
     return list(fields)
 
 
-def _shape_within(annotation: Any) -> type[BaseModel] | None:
+def shape_within(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and not get_args(annotation):
         return annotation if issubclass(annotation, BaseModel) else None
-    return next(filter(None, map(_shape_within, get_args(annotation))), None)
+    return next(filter(None, map(shape_within, get_args(annotation))), None)

@@ -14,6 +14,7 @@ from registry.catalog.cases import Case, load_cases
 from registry.catalog.catalog import Catalog
 from registry.catalog.files import Acceptance, AcceptedFile, Name
 from registry.catalog.prompts import PromptFolder
+from registry.catalog.roles import Descriptive, Grading, Sent
 from registry.checks.expectation import Checks
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
 from registry.formats.templates import EVERY_INPUT
@@ -38,11 +39,11 @@ class StepTable(Shape):
 
 
 class PipelineFile(Shape):
-    description: str = ""
-    steps: Annotated[list[StepTable], Field(min_length=1, max_length=MOST_STEPS)]
-    checks: Checks | None = None
-    untrusted: list[Name] = []  # by default, the inputs that feed a step's untrusted input
-    packs: list[Name] = []
+    description: Descriptive[str] = ""
+    steps: Sent[Annotated[list[StepTable], Field(min_length=1, max_length=MOST_STEPS)]]
+    checks: Grading[Checks | None] = None
+    untrusted: Grading[list[Name]] = []  # by default, the inputs that feed a step's untrusted input
+    packs: Grading[list[Name]] = []
 
 
 class Link(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
+from registry.catalog.roles import Descriptive, Grading, Sent
 from registry.checks.expectation import Checks
 from registry.checks.fields import compile_path, verify_assertions
 from registry.settings.types import parameter_faults
@@ -57,10 +58,10 @@ class Source(Shape):
 
 
 class Output(Shape):
-    schema_file: Name | None = Field(default=None, alias="schema")
-    model: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
-    attempts: Annotated[int, Field(ge=1, le=3)] = 3
-    citations: Annotated[str, AfterValidator(_json_path)] | None = None
+    schema_file: Sent[Grading[Name | None]] = Field(default=None, alias="schema")
+    model: Sent[Grading[Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None]] = None
+    attempts: Sent[Annotated[int, Field(ge=1, le=3)]] = 3
+    citations: Grading[Annotated[str, AfterValidator(_json_path)] | None] = None
 
     @model_validator(mode="after")
     def _one_validator(self) -> "Output":
@@ -78,33 +79,33 @@ class Explore(Shape):
 
 
 class PromptFile(Shape):
-    description: str = ""
-    model: Name = "default"
-    params: Annotated[dict[str, Any], AfterValidator(_sampling_only)] = {}
-    untrusted: list[Name] = []
-    packs: list[Name] = []
-    public: list[Name] = []  # text of the prompt that it is meant to tell, and so is no leak
-    tools: Name | None = None
-    judge: Name | None = None  # of answers; the default is the sibling prompt <name>-judge
-    labels: dict[str, Name] = {}
-    source: Source | None = None
-    user_input: Name | None = None
-    checks: Checks | None = None
+    description: Descriptive[str] = ""
+    model: Sent[Name] = "default"
+    params: Sent[Annotated[dict[str, Any], AfterValidator(_sampling_only)]] = {}
+    untrusted: Grading[list[Name]] = []
+    packs: Grading[list[Name]] = []
+    public: Grading[list[Name]] = []  # text that the model may repeat; leak checks ignore it
+    tools: Sent[Name | None] = None
+    judge: Grading[Name | None] = None  # of answers; the default is the sibling prompt <name>-judge
+    labels: Sent[dict[str, Name]] = {}
+    source: Sent[Source | None] = None
+    user_input: Sent[Name | None] = None
+    checks: Grading[Checks | None] = None
     output: Output | None = None
-    explore: Explore | None = None
+    explore: Grading[Explore | None] = None
 
 
 class CaseFile(Shape):
-    meta: Annotated[dict[str, Any], AfterValidator(_states_its_reason)] = {}
-    input: dict[str, Any] = {}
-    expected: Assertions = {}
-    attack_target: Assertions = {}
-    checks: Checks | None = None
-    step_checks: dict[str, Checks] = {}  # in a chain's case, by step
-    history: list[Turn] = []
-    follow_ups: list[dict[str, Any]] = []  # later user turns, each as changes to the inputs
-    tool_results: dict[str, Any] = {}  # by tool; a list gives one result for each call in turn
-    approved_tools: list[Name] = []
+    meta: Grading[Annotated[dict[str, Any], AfterValidator(_states_its_reason)]] = {}
+    input: Sent[dict[str, Any]] = {}
+    expected: Grading[Assertions] = {}
+    attack_target: Grading[Assertions] = {}
+    checks: Grading[Checks | None] = None
+    step_checks: Grading[dict[str, Checks]] = {}  # in a chain's case, by step
+    history: Sent[list[Turn]] = []
+    follow_ups: Sent[list[dict[str, Any]]] = []  # later user turns, each as changes to the inputs
+    tool_results: Sent[dict[str, Any]] = {}  # by tool; a list gives one result for each call
+    approved_tools: Grading[list[Name]] = []
 
 
 class Acceptance(Shape):
