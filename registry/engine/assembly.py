@@ -78,6 +78,7 @@ def assemble(
         config=run.location.config,
         started=STARTED,
         tool_version=__version__,
+        repair=next((part.repair for part in parts if part.repair), None),
         shard=shard_label(run, gated),
     )
     return masked(settle(report), run.resources.redactor, secrets)

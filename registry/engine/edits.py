@@ -1,8 +1,9 @@
 """A change to a prompt's text, split into edits that can be undone one by one."""
 
 import difflib
+import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from registry.catalog.catalog import Catalog
@@ -32,13 +33,17 @@ class _Piece:
 class Edits:
     """Edits are numbered from 0, excerpt by excerpt and from the top."""
 
-    def __init__(self, change: Change[Subject], catalog: Catalog) -> None:
+    def __init__(
+        self, change: Change[Subject], catalog: Catalog, others: Sequence[Change[Subject]] = ()
+    ) -> None:
+        """An edit that `others` share with the change, in an include say, is counted once."""
         self._head, self._catalog = change.head, catalog
         self._excerpts: dict[_Place, Excerpt] = {}  # head's
         self._pieces: dict[_Place, list[_Piece]] = {}
+        self._places: dict[str, set[_Place]] = {}  # by the folder of head's version
         self._old_texts: dict[_Place, str] = {}
         self._dropped_includes: dict[str, str] = {}  # for when the tag that names one comes back
-        for base, head in change.step_pairs:
+        for base, head in (pair for each in (change, *others) for pair in each.step_pairs):
             self._split_version(base.version, head.version)
         self._edits = [
             (place, position)
@@ -56,6 +61,7 @@ class Edits:
             if new and (old or name != new.path):  # a new include is undone with its tag
                 place = tree.real_path(new.path), new.span.start
                 self._excerpts[place], self._old_texts[place] = new, old.text if old else ""
+                self._places.setdefault(head.folder, set()).add(place)
                 self._pieces[place] = list(_split(old.units() if old else [], new.units()))
             elif old and name == old.path and not tree.is_file(name):
                 self._dropped_includes[name] = old.text
@@ -74,32 +80,48 @@ class Edits:
 
     def without(self, undone: Collection[int]) -> Subject:
         """Head with these edits undone. Raises InvalidFiles if that breaks a template."""
-        files = {**self._dropped_includes, **self._files(undone)}
-        return self._head.read_from(with_files(self._catalog, files))
+        return self._head.read_from(self.catalog_without(undone))
+
+    def catalog_without(self, undone: Collection[int]) -> Catalog:
+        return with_files(self._catalog, {**self._dropped_includes, **self.files(undone)})
 
     def patch(self, undone: Collection[int]) -> str:
         """What `git apply` takes to undo these edits on head."""
-        return patch_of(self._catalog.tree, self._files(undone))
+        return patch_of(self._catalog.tree, self.files(undone))
 
-    def _files(self, undone: Collection[int]) -> dict[str, str]:
-        positions: dict[_Place, set[int]] = {}
-        for place, position in (self._edits[number] for number in sorted(undone)):
-            positions.setdefault(place, set()).add(position)
-        texts = {self._excerpts[at]: self._text(at, chosen) for at, chosen in positions.items()}
-        return rewritten_files(self._catalog.tree, texts)
+    def numbers_in(self, subject: Subject) -> list[int]:
+        """The edits to text that one of the subjects sends, or would send with them undone."""
+        folders = (step.version.folder for step in subject.steps.values())
+        places = {place for folder in folders for place in self._places.get(folder, ())}
+        return [number for number, (place, _) in enumerate(self._edits) if place in places]
 
-    def _text(self, place: _Place, undone: Collection[int]) -> str:
+    def files(self, undone: Collection[int], reworded: Mapping[int, str] = {}) -> dict[str, str]:
+        """The new text of each file that changes when these edits are undone or reworded."""
+        wanted: dict[_Place, dict[int, str]] = {}
+        for number in sorted({*undone, *reworded}):
+            place, position = self._edits[number]
+            text = reworded.get(number, self._pieces[place][position].old)
+            wanted.setdefault(place, {})[position] = text
+        texts = {self._excerpts[place]: self._text(place, each) for place, each in wanted.items()}
+        files = rewritten_files(self._catalog.tree, texts)
+        # A tag that comes back needs the file that it names.
+        for path, text in self._dropped_includes.items():
+            if any(posixpath.basename(path) in each for each in files.values()):
+                files[path] = text
+        return files
+
+    def _text(self, place: _Place, wanted: Mapping[int, str]) -> str:
         pieces = self._pieces[place]
-        if all(n in undone or piece.old == piece.new for n, piece in enumerate(pieces)):
+        if all(wanted.get(n, piece.new) == piece.old for n, piece in enumerate(pieces)):
             return self._old_texts[place]
         # A text's last line may lack its newline, and now have a line after it.
         last_old = max((n for n, piece in enumerate(pieces) if piece.old), default=None)
         last_new = max((n for n, piece in enumerate(pieces) if piece.new), default=None)
         text, was_last = "", False
         for n, piece in enumerate(pieces):
-            if kept := piece.old if n in undone else piece.new:
+            if kept := wanted.get(n, piece.new):
                 text += "\n" * (was_last and not text.endswith("\n")) + kept
-                was_last = n == (last_old if n in undone else last_new)
+                was_last = n in (last_old, last_new) if n in wanted else n == last_new
         return text
 
 

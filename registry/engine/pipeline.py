@@ -10,7 +10,17 @@ from types import ModuleType
 from registry.catalog.catalog import Catalog
 from registry.catalog.validation import prompt_problems
 from registry.engine.assembly import assemble, in_shard
-from registry.engine.run import AFTER_BLOCK, AFTER_GATE, STAGES, Contribution, Job, Plan, Run, Warn
+from registry.engine.run import (
+    AFTER_BLOCK,
+    AFTER_GATE,
+    STAGES,
+    Contribution,
+    Job,
+    JobResults,
+    Plan,
+    Run,
+    Warn,
+)
 from registry.engine.runner import Progress, Runner, together
 from registry.engine.trust import ModelChoice
 from registry.errors import InvalidFiles, Problem, collecting
@@ -49,6 +59,14 @@ def _feature(name: str) -> ModuleType:
 
 
 async def execute(run: Run, planned: Schedule, runner: Runner) -> Report:
+    report, _ = await execute_jobs(run, planned, runner, follow_up=True)
+    return report
+
+
+async def execute_jobs(
+    run: Run, planned: Schedule, runner: Runner, *, follow_up: bool
+) -> tuple[Report, JobResults]:
+    """Without `follow_up`, no feature runs after the gate, so no cause is searched."""
     jobs = [job for _, job in planned.jobs]
     for job in jobs:
         for model in job.models:
@@ -58,11 +76,12 @@ async def execute(run: Run, planned: Schedule, runner: Runner) -> Report:
     stops = Contribution(reasons=[_stop_reason(run, stop) for stop in runner.stops])
     results = list(zip(jobs, parts, strict=True))
     if any(reason.verdict == "block" for part in parts for reason in part.reasons) and run.base:
-        for name in AFTER_BLOCK:
+        for name in AFTER_BLOCK if follow_up else ():
             await _feature(name).after_block(run, runner, results)
-    for name in AFTER_GATE:
+    for name in AFTER_GATE if follow_up else ():
         parts.append(await _feature(name).after_gate(run, runner, results))
-    return assemble(run, [stops, *planned.known, *parts], planned.gated, planned.secrets)
+    report = assemble(run, [stops, *planned.known, *parts], planned.gated, planned.secrets)
+    return report, results
 
 
 def _stop_reason(run: Run, stop: str) -> Reason:

@@ -19,7 +19,7 @@ from registry.models.pool import ModelPool
 from registry.models.providers import configured_keys
 from registry.models.types import Draw
 from registry.redaction import Redactor
-from registry.report.shape import Excuse, Finding, PromptReport, Reason, Revision, Skipped
+from registry.report.shape import Excuse, Finding, PromptReport, Reason, Repair, Revision, Skipped
 from registry.settings import ModelSettings, Settings
 from registry.targets.base import ModelCall, Resources
 from registry.targets.worker import Workers
@@ -52,6 +52,7 @@ class Options:
     model: str | None = None
     head_model: str | None = None
     trust_head: bool = False
+    using: str | None = None  # a ref that supplies the config and cases of older commits
     allow_code: bool = False
     no_cache: bool = False
     scheduler: str | None = None
@@ -74,6 +75,7 @@ class Contribution:
     findings: list[Finding] = field(default_factory=list)
     excuses: list[Excuse] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    repair: Repair | None = None
 
 
 @dataclass(frozen=True)

@@ -394,6 +394,29 @@ class Shard(Part):
     run: str  # the same for every shard of one comparison
 
 
+class Repair(Part):
+    """A patch for head after which the broken cases pass again."""
+
+    patch: str  # for `git apply`
+    undone: list[Edit] = []
+    reworded: list[Edit] = []  # by the writer model: `removed` is head's text, `added` the new one
+    kept: int = 0  # how many of the change's edits it leaves alone
+    restored: Tally = Tally()  # reruns of the broken cases with the patch
+    tested_on: str = ""  # in words
+    command: str | None = None  # that tests it in full and applies it
+
+
+class Culprit(Part):
+    """The commit that `registry bisect` found. Without one guilty edit, it has no path or line."""
+
+    commit: str
+    path: str | None = None
+    line: int | None = None
+    author: str = ""
+    date: str = ""  # ISO 8601
+    subject: str = ""
+
+
 class Report(Part):
     format: Literal[1] = 1
     verdict: Verdict
@@ -415,3 +438,5 @@ class Report(Part):
     started: str | None = None  # ISO 8601, UTC
     tool_version: str | None = None
     shard: Shard | None = None
+    repair: Repair | None = None
+    culprit: Culprit | None = None

@@ -1,7 +1,6 @@
 """For each confirmed regression, the edit that did it. This never alters the verdict."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from registry.catalog.cases import Case
 from registry.engine.edits import Edits
@@ -11,7 +10,7 @@ from registry.engine.subjects import Subject
 from registry.engine.suite import Suite
 from registry.engine.suite_job import SuiteJob
 from registry.errors import InvalidFiles, collecting
-from registry.features.cause.search import Culprits, Search, Undone
+from registry.features.cause.search import Culprits, Replay, Search, Undone
 from registry.hashing import digest
 from registry.models.types import Draw
 from registry.report.shape import CaseReport, Cause, CauseSearch
@@ -23,16 +22,16 @@ async def after_block(run: Run, runner: Runner, results: JobResults) -> None:
     """Fill in `cause` or `search` on the regressed cases of each contribution."""
     searches = []
     counts: dict[str, int] = {}
-    for suite, case, report in _regressions(results):
+    for suite, case, report in regressions(results):
         subject = suite.change.id if suite.change else ""
         counts[subject] = counts.get(subject, 0) + 1
         # A runner of its own, so that running out of calls here is not the run's error.
         own = Runner(runner.progress) if counts[subject] <= MOST_CASES else None
-        searches.append(_explain(run, own, suite, case, report))
+        searches.append(explain(run, own, suite, case, report))
     await together(searches)
 
 
-def _regressions(
+def regressions(
     results: JobResults,
 ) -> Iterator[tuple[Suite, Case, CaseReport]]:
     for job, part in results:
@@ -43,21 +42,42 @@ def _regressions(
                     yield job.suite, cases[report.id], report
 
 
-async def _explain(
+async def explain(
     run: Run, runner: Runner | None, suite: Suite, case: Case, report: CaseReport
 ) -> None:
     """Without a runner, only a cause that needs no call is found."""
     change = suite.change
     assert change and change.base and report.base and report.head
-    base, head = change.base, change.head
+    base = change.base
     edits = Edits(change, run.head)
     others = change.changed_settings
     only_text = not others and _undoing_all_gives(base, edits)
-    comparison = digest(base.fingerprint, head.fingerprint)[:24]
+    if not edits:
+        found = Culprits("not_text")
+    elif len(edits) == 1 and only_text:
+        # Undoing the only edit gives base, on which the gate has just drawn afresh.
+        found = Culprits("one", frozenset({0}), frozenset({0}), report.base)
+    elif runner:
+        search = Search(
+            len(edits), replay_of(run, runner, edits, suite, case), report.base, report.head
+        )
+        found = await search.run(text_only=only_text)
+    else:
+        note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
+        report.search = CauseSearch(outcome="not_searched", note=note)
+        return
+    _record(report, found, edits, others)
 
-    async def replay(runner: Runner, undone: Undone, numbers: range) -> list[bool | None] | None:
+
+def replay_of(run: Run, runner: Runner, edits: Edits, suite: Suite, case: Case) -> Replay:
+    """Samples a case on head with some edits undone."""
+    change = suite.change
+    assert change and change.base
+    comparison = digest(change.base.fingerprint, change.head.fingerprint)[:24]
+
+    async def replay(undone: Undone, numbers: range) -> list[bool | None] | None:
         try:
-            target = edits.without(undone).target(run.resources)
+            target = change.head.read_from(edits.catalog_without(undone)).target(run.resources)
         except InvalidFiles:
             return None
         if target.refusal(case):
@@ -66,19 +86,7 @@ async def _explain(
         outcomes = await runner.run([Trial(target, case, draw, suite.graders) for draw in draws])
         return [outcome.passed for outcome in outcomes]
 
-    if not edits:
-        found = Culprits("not_text")
-    elif len(edits) == 1 and only_text:
-        # Undoing the only edit gives base, on which the gate has just drawn afresh.
-        found = Culprits("one", frozenset({0}), frozenset({0}), report.base)
-    elif runner:
-        search = Search(len(edits), partial(replay, runner), report.base, report.head)
-        found = await search.run(text_only=only_text)
-    else:
-        note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
-        report.search = CauseSearch(outcome="not_searched", note=note)
-        return
-    _record(report, found, edits, others)
+    return replay
 
 
 def _undoing_all_gives(base: Subject, edits: Edits) -> bool:

@@ -41,18 +41,56 @@ class Culprits:
     restored: Tally | None = None
 
 
-class _GaveUp(Exception):
-    pass
+class GaveUp(Exception):
+    """The budget is spent, or a sample got no answer."""
 
 
-class Search:
-    def __init__(self, edits: int, replay: Replay, base: Tally, head: Tally) -> None:
-        self._all, self._replay = frozenset(range(edits)), replay
+class RevertTests:
+    """Wald's sequential test of whether a revert fixes one case. No sample is used twice."""
+
+    def __init__(self, replay: Replay, base: Tally, head: Tally, budget: int = BUDGET) -> None:
+        self._replay, self._budget = replay, budget
         good, bad = ((t.passed + 1) / (t.passed + t.failed + 2) for t in (base, head))
         good = max(good, bad + (1 - bad) / 4)
         # The log likelihood ratio of one pass or failure, for "like base" against "like head".
         self._weights = {True: log(good / bad), False: log((1 - good) / (1 - bad))}
         self._drawn: Counter[Undone] = Counter()
+
+    async def likely_fixes(self, undone: Undone, odds: float = _SEARCH_ODDS) -> bool:
+        """Good enough to steer a search. Raises GaveUp."""
+        evidence, _ = await self._weigh(undone, odds, 1, _MAX_SEARCH_DRAWS)
+        return evidence > 0
+
+    async def confirm(self, undone: Undone, fewest: int = _MIN_CONFIRM_DRAWS) -> Tally | None:
+        """The samples, if they show at odds of 1,000 to 1 that it does. Raises GaveUp."""
+        evidence, tally = await self._weigh(undone, _CONFIRM_ODDS, fewest, _MAX_CONFIRM_DRAWS)
+        return tally if evidence >= _CONFIRM_ODDS else None
+
+    async def _weigh(
+        self, undone: Undone, odds: float, fewest: int, most: int
+    ) -> tuple[float, Tally]:
+        results: list[bool | None] = []
+        evidence = 0.0
+        while abs(evidence) < odds and len(results) < most:
+            step = max(self._weights[True], -self._weights[False])
+            count = max(fewest - len(results), ceil((odds - abs(evidence)) / step))
+            numbers = range(self._drawn[undone], self._drawn[undone] + count)
+            self._drawn[undone] += count
+            if self._drawn.total() > self._budget:
+                raise GaveUp
+            drawn = await self._replay(undone, numbers)
+            if drawn is None:
+                break
+            if None in drawn:
+                raise GaveUp
+            results += drawn
+            evidence += sum(self._weights[bool(result)] for result in drawn)
+        return evidence, Tally(passed=results.count(True), failed=results.count(False))
+
+
+class Search:
+    def __init__(self, edits: int, replay: Replay, base: Tally, head: Tally) -> None:
+        self._all, self._tests = frozenset(range(edits)), RevertTests(replay, base, head)
         self._known: dict[Undone, bool] = {}
 
     async def run(self, text_only: bool) -> Culprits:
@@ -63,10 +101,10 @@ class Search:
             for _ in range(2):  # try twice, because one unlucky sample can mislead the bisection
                 self._known = {frozenset(): False, self._all: True}
                 undone = await self._smallest_repair()
-                repaired, tally = await self._test_revert(undone, _CONFIRM_ODDS, _MIN_CONFIRM_DRAWS)
-                if repaired and (culprits := await self._classify(undone, tally)):
+                tally = await self._tests.confirm(undone)
+                if tally and (culprits := await self._classify(undone, tally)):
                     return culprits
-        except _GaveUp:
+        except GaveUp:
             pass
         return Culprits("weak")
 
@@ -76,62 +114,31 @@ class Search:
             alone = await together([self._repairs(frozenset({edit})) for edit in edits])
             if alone.count(True) == 1:
                 return frozenset({edits[alone.index(True)]})
-        return await _minimal(edits, frozenset(), self._repairs)
+        return await minimal(edits, frozenset(), self._repairs)
 
     async def _classify(self, undone: Undone, restored: Tally) -> Culprits | None:
         if len(undone) > 1:
             # Check that each edit is needed, and is not there by chance.
             for edit in sorted(undone):
-                if (await self._test_revert(undone - {edit}, _SEARCH_ODDS))[0]:
+                if await self._tests.likely_fixes(undone - {edit}):
                     return None
             return Culprits("each", undone, undone, restored)
 
         async def breaks(kept: Undone) -> bool:
             return not await self._repairs(self._all - kept)
 
-        if (
-            await breaks(undone)
-            or not (await self._test_revert(self._all - undone, _CONFIRM_ODDS))[0]
-        ):
+        if await breaks(undone) or not await self._tests.confirm(self._all - undone, fewest=1):
             return Culprits("one", undone, undone, restored)
-        partners = await _minimal(sorted(self._all - undone), undone, breaks)
+        partners = await minimal(sorted(self._all - undone), undone, breaks)
         return Culprits("jointly", undone | partners, undone, restored)
 
     async def _repairs(self, undone: Undone) -> bool:
         if undone not in self._known:
-            self._known[undone], _ = await self._test_revert(undone, _SEARCH_ODDS)
+            self._known[undone] = await self._tests.likely_fixes(undone)
         return self._known[undone]
 
-    async def _test_revert(
-        self, undone: Undone, odds: float, fewest: int = 1
-    ) -> tuple[bool, Tally]:
-        """Test whether reverting these edits fixes the case.
 
-        This is Wald's sequential test, on samples that no earlier test has used.
-        """
-        confirming = odds == _CONFIRM_ODDS
-        most = _MAX_CONFIRM_DRAWS if confirming else _MAX_SEARCH_DRAWS
-        results: list[bool | None] = []
-        evidence = 0.0
-        while abs(evidence) < odds and len(results) < most:
-            step = max(self._weights[True], -self._weights[False])
-            count = max(fewest - len(results), ceil((odds - abs(evidence)) / step))
-            numbers = range(self._drawn[undone], self._drawn[undone] + count)
-            self._drawn[undone] += count
-            if self._drawn.total() > BUDGET:
-                raise _GaveUp
-            drawn = await self._replay(undone, numbers)
-            if drawn is None:
-                break
-            if None in drawn:
-                raise _GaveUp
-            results += drawn
-            evidence += sum(self._weights[bool(result)] for result in drawn)
-        tally = Tally(passed=results.count(True), failed=results.count(False))
-        return evidence >= odds if confirming else evidence > 0, tally
-
-
-async def _minimal(
+async def minimal(
     edits: Sequence[int], given: Undone, suffices: Callable[[Undone], Awaitable[bool]]
 ) -> Undone:
     """Find a minimal subset of `edits` that suffices together with `given` (QuickXplain).
@@ -143,6 +150,6 @@ async def _minimal(
     first, second = edits[: len(edits) // 2], edits[len(edits) // 2 :]
     for half in (first, second):
         if await suffices(given.union(half)):
-            return await _minimal(half, given, suffices)
-    needed = await _minimal(second, given.union(first), suffices)
-    return needed | await _minimal(first, given | needed, suffices)
+            return await minimal(half, given, suffices)
+    needed = await minimal(second, given.union(first), suffices)
+    return needed | await minimal(first, given | needed, suffices)
