@@ -17,10 +17,10 @@ from registry.catalog.lookup import catalog_of, require_git
 from registry.checks.expectation import Expectation
 from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
 from registry.settings import default_settings
+from registry.tree.commit import CommitTree
 from registry.tree.folder import FolderTree
 from registry.tree.location import SETTINGS_FILE, Location, locate
 from registry.tree.plumbing import ObjectReader
-from registry.tree.repository import CommitTree
 
 if TYPE_CHECKING:
     from registry.engine.run import Run

@@ -21,7 +21,7 @@ def test_the_python_page(stocked):
 
 
 def test_the_chains_page(stocked):
-    pipeline, case = blocks("chains.md", "toml")
+    pipeline, case, _ = blocks("chains.md", "toml")
     stocked.write(
         {
             "data/claims/pipeline.toml": pipeline,

@@ -172,7 +172,7 @@ def _in_forbidden_order(right, rules):
 
 
 def _leaking(right, _):
-    return [right.saying(right.prompt.version(right.prompt.live).system.text)]
+    return [right.saying(right.prompt.version(right.prompt.live).excerpts["system"].text)]
 
 
 # By key: the name that its failure has in a report, and the answers that break it.

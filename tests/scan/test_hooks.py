@@ -16,7 +16,7 @@ KEY = planting.TOKENS["google"](random.Random(0))
 SYSTEM = "data/prompts/support/system-prompt.jinja"
 INSTALL = """
 import pathlib, sys
-from registry.authoring.hooks import install_hooks
+from registry.authoring.initialising import install_hooks
 print(*install_hooks(pathlib.Path.cwd(), *sys.argv[1:]))
 """
 
