@@ -225,7 +225,7 @@ class Prompt(_Runnable):
         self._version = prompt.version(version)
         self.version, self.content_hash = version, prompt.content_hash(version)
         self.inputs = inputs_of(self._version)
-        self.params, self.tools = copy.deepcopy((prompt.config.params, prompt.tools))
+        self.params, self.tools = copy.deepcopy((prompt.params, prompt.tools))
 
     def render(
         self, values: Mapping[str, Any] | None = None, /, **inputs: Any

@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from registry import tomlfile
+from registry.catalog.attachments import Attachments
 from registry.catalog.cases import Case, load_cases
 from registry.catalog.catalog import Catalog
 from registry.catalog.files import Acceptance, AcceptedFile, Name
@@ -112,6 +113,12 @@ class ChainFolder:
         return frozenset(names)
 
     @cached_property
+    def media(self) -> frozenset[str]:
+        """The chain's own inputs that a step takes as an image or a PDF."""
+        fed = (s.links.get(n, Link(INPUT, (n,))) for s in self.steps for n in s.version.media)
+        return frozenset(link.fields[0] for link in fed if link.origin == INPUT)
+
+    @cached_property
     def untrusted(self) -> list[str]:
         """The chain's own inputs that an outsider controls."""
         fed = (
@@ -130,9 +137,12 @@ class ChainFolder:
     @cached_property
     def cases(self) -> list[Case]:
         inputs: set[str] = set()
+        media: set[str] = set()
         with collecting([]):  # a broken step is reported by itself
             inputs |= self.inputs
-        return load_cases(self.tree, self.folder, self.config.checks, inputs)
+            media |= self.media
+        cases = load_cases(self.tree, self.folder, self.config.checks, inputs)
+        return Attachments(self.tree, media).of_cases(cases)
 
     @cached_property
     def accepted(self) -> list[Acceptance]:

@@ -61,12 +61,16 @@ class Output(Shape):
     schema_file: Sent[Grading[Name | None]] = Field(default=None, alias="schema")
     model: Sent[Grading[Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None]] = None
     attempts: Sent[Annotated[int, Field(ge=1, le=3)]] = 3
+    native: Sent[bool] = False  # send the schema as the provider's structured output
+    format: Sent[Grading[Literal["json", "yaml", "xml"]]] = "json"
     citations: Grading[Annotated[str, AfterValidator(_json_path)] | None] = None
 
     @model_validator(mode="after")
     def _one_validator(self) -> "Output":
         if self.schema_file and self.model:
             raise ValueError("give schema or model, not both")
+        if self.native and self.format != "json":
+            raise ValueError(f"native asks the provider for JSON, but format is {self.format}")
         return self
 
 
@@ -90,6 +94,8 @@ class PromptFile(Shape):
     labels: Sent[dict[str, Name]] = {}
     source: Sent[Source | None] = None
     user_input: Sent[Name | None] = None
+    inputs: Sent[dict[str, Any]] = {}  # defaults, under every case's [input]
+    media: Sent[list[Name]] = []  # the inputs that are images or PDFs
     checks: Grading[Checks | None] = None
     output: Output | None = None
     explore: Grading[Explore | None] = None

@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from registry import jsonfile, tomlfile
+from registry.catalog.attachments import Attachments
 from registry.catalog.cases import Case, load_cases, named_case
 from registry.catalog.files import (
     Acceptance,
@@ -16,6 +18,7 @@ from registry.catalog.files import (
     Output,
     PromptFile,
 )
+from registry.catalog.native import response_format
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
 from registry.formats import Locator, layout
 from registry.formats.excerpts import ExamplesExcerpt
@@ -119,6 +122,18 @@ class PromptFolder:
     def output(self) -> Output:
         return self.config.output or Output()
 
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        """What is sent beside the messages and tools, over the model's own parameters."""
+        params = self.config.params
+        if not self.output.native:
+            return params
+        if self.schema is None or "response_format" in params:
+            cause = "native sends the schema as response_format"
+            fix = "Set schema under [output], and no response_format under params."
+            raise self.problem(("output", "native"), cause, fix)
+        return {**params, "response_format": response_format(self.schema)}
+
     @property
     def untrusted(self) -> list[str]:
         return self.config.untrusted
@@ -187,21 +202,25 @@ class PromptFolder:
 
     def version(self, name: str | None) -> Version:
         if name not in self._versions:
-            self._versions[name] = self._load_version(name)
+            self._versions[name] = self._with_inputs(self._load_version(name))
         return self._versions[name]
 
     def content_hash(self, name: str | None) -> str:
         """Names everything in the repository that shapes this version's answers."""
         output = [self.schema, self.output_model_source, self.output.attempts]
-        parts = [self.config.model, self.config.params, self.tools, output]
+        output += [self.output.format] if self.output.format != "json" else []
+        parts = [self.config.model, self.params, self.tools, output]
         return digest(self.version(name).fingerprint, parts)[:16]
 
     @cached_property
     def cases(self) -> list[Case]:
         inputs: set[str] = set()
+        media = set(self.config.media)
         with collecting([]):  # a broken template is reported by itself
             inputs |= self.version(self.live).variables
-        return load_cases(self.tree, self.folder, self.config.checks, inputs)
+            media |= self.version(self.live).media
+        cases = load_cases(self.tree, self.folder, self.config.checks, inputs)
+        return Attachments(self.tree, media).of_cases(cases)
 
     def case(self, name: str) -> Case:
         return named_case(self.id, self.cases, name)
@@ -267,6 +286,15 @@ class PromptFolder:
             fix = f"The path starts at {start or '.'}/. {offer}"
             raise self.problem(key, f"there is no file {path}", fix)
         return path
+
+    def _with_inputs(self, version: Version) -> Version:
+        """prompt.toml's defaults and media, over those that the prompt's own file states."""
+        config = self.config
+        if not (config.inputs or config.media):
+            return version
+        media = version.media | set(config.media)
+        own = Attachments(self.tree, media).of_table(config.inputs, self.config_path, ("inputs",))
+        return replace(version, defaults={**version.defaults, **own}, media=media)
 
     def _load_version(self, name: str | None) -> Version:
         folder, config = self.version_folder(name), self.config

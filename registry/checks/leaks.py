@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from registry.checks.answer import Answer
+from registry.media import text_of
 
 _ESCAPE = re.compile(r"""\\+(?:u([0-9a-fA-F]{4})|([nrt])|(["'/]))""")
 _TAG_CHARACTERS = {0xE0000 + point: point for point in range(32, 127)}
@@ -196,7 +197,7 @@ class Instructions:
 
 
 def instructions_in(messages: Iterable[Mapping[str, Any]]) -> Instructions:
-    return _indexed("\n".join(m["content"] or "" for m in messages if m["role"] == "system"))
+    return _indexed("\n".join(text_of(m["content"]) for m in messages if m["role"] == "system"))
 
 
 _indexed = lru_cache(maxsize=32)(Instructions)

@@ -13,6 +13,7 @@ from registry.checks.extraction import NoJson, extract_json
 from registry.checks.fields import check_attack_target, verify_assertions
 from registry.checks.leaks import decodings, everything_said, letters, texts_in, unescaped
 from registry.checks.text import Phrase, Undecided
+from registry.media import text_of
 from registry.shapes import Shape
 from registry.wording import shortened
 
@@ -138,7 +139,7 @@ def _user_turns_before(said: str, answer: Answer) -> Iterator[str]:
         if message["role"] == "assistant" and message["content"] == said.strip():
             return
         if message["role"] == "user":
-            yield message["content"]
+            yield text_of(message["content"])
 
 
 def _forced(fields: dict[str, Any], answer: Answer) -> Iterator[str]:

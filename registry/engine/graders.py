@@ -18,6 +18,7 @@ from registry.engine.runner import Grader
 from registry.engine.subjects import Change, PromptSubject, Subject
 from registry.errors import InvalidFiles, collecting
 from registry.hashing import digest
+from registry.media import text_of, with_media
 from registry.models.pool import ModelPool
 from registry.models.types import CallFailed, Draw, Request
 from registry.report.shape import Matrix, Quadrants, Reason, Skipped
@@ -55,7 +56,8 @@ class JudgeGrader:
                 )
             except InvalidFiles as error:
                 raise CallFailed(str(error)) from error
-            call = ModelCall(self.models[0], Request(messages, prompt.config.params))
+            messages = with_media(messages, [case.input, case.follow_ups])
+            call = ModelCall(self.models[0], Request(messages, prompt.params))
             verdict = await ask_judge(self._pool, call, draw, read, prompt.output.attempts)
             results.append(CheckResult(self._name, verdict.passed, verdict.reason))
         return results
@@ -72,7 +74,7 @@ def _template_variables(case: Case, answer: Answer) -> dict[str, str]:
     calls = [f"[calls the tool {c.name} with {_dumped(c.arguments)}]" for c in answer.tool_calls]
     said = fenced("\n".join([*calls, answer.text]).strip() or "(no answer)")
     data = _whole_json(answer)
-    system = [turn["content"] for turn in answer.conversation if turn["role"] == "system"]
+    system = [text_of(turn["content"]) for turn in answer.conversation if turn["role"] == "system"]
     return {
         "input": _dumped(case.input, 2),
         "output": said if data is None or calls else _dumped(data, 2),
@@ -101,7 +103,7 @@ def _request_lines(case: Case) -> Iterable[str]:
     def lines(values: Mapping[str, Any], label: Callable[[str], str]) -> Iterable[str]:
         return (f"{label(k)}: {v if isinstance(v, str) else _dumped(v)}" for k, v in values.items())
 
-    yield from (f"earlier, {turn['role']}: {turn['content']}" for turn in case.history)
+    yield from (f"earlier, {turn['role']}: {text_of(turn['content'])}" for turn in case.history)
     yield from lines(case.input, str)
     for later in case.follow_ups:
         yield from lines(later, "then, {}".format)

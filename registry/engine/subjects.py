@@ -151,9 +151,11 @@ class PromptSubject(Subject):
     def settings(self) -> Mapping[str, object]:
         model, prompt = self.model, self.prompt
         output = prompt.config.output and [prompt.output.attempts, prompt.output.citations]
+        if output and prompt.output.format != "json":
+            output.append(prompt.output.format)
         return {
             "model": model and [model.name, model.base_url, dict(model.provider)],
-            "parameters": {**(model.params if model else {}), **prompt.config.params},
+            "parameters": {**(model.params if model else {}), **prompt.params},
             "schema": [prompt.schema, prompt.output_model_source, output],
             "tools": prompt.tools,
         }

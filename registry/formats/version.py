@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from registry.errors import InvalidFiles, invalid, suggest
 from registry.formats.excerpts import Excerpt, Span, whole_file
 from registry.formats.templates import EVERY_INPUT, Syntax, Template, Templates
 from registry.hashing import digest
+from registry.media import BadMedia, Content, Media, MediaList, as_media, placed, with_media
 
 Message = dict[str, Any]
 
@@ -100,6 +101,8 @@ class Version:
     name: str | None  # None for a prompt without versions/
     folder: str
     messages: tuple[MessageTemplate, ...]
+    defaults: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # under the inputs
+    media: frozenset[str] = field(default=frozenset(), kw_only=True)  # inputs: images and PDFs
 
     @cached_property
     def system(self) -> MessageTemplate | None:
@@ -149,12 +152,17 @@ class Version:
 
     @cached_property
     def variables(self) -> frozenset[str]:
+        return self._in_templates | self.media
+
+    @cached_property
+    def _in_templates(self) -> frozenset[str]:
         return frozenset().union(*(p.variables for message in self.messages for p in message.parts))
 
     @cached_property
     def fingerprint(self) -> str:
         """Of the text alone, so a move or a rename keeps it. Stored content hashes rest on it."""
-        return digest([_form(self.system), _form(self.user)], self.turns, self.user_input)
+        inputs = [[dict(self.defaults), sorted(self.media)]] if self.defaults or self.media else []
+        return digest([_form(self.system), _form(self.user)], self.turns, self.user_input, *inputs)
 
     def reads(self, name: str) -> bool:
         return name in self.variables or EVERY_INPUT in self.variables
@@ -163,6 +171,17 @@ class Version:
         self, inputs: Mapping[str, Any], history: Sequence[Mapping[str, Any]] = ()
     ) -> list[Message]:
         """The system message, examples, history and user message. Raises InvalidFiles."""
+        values = self.values(inputs)
+        messages = self._as_text(values, history)
+        if attached := self._attached(values):
+            if not self.user:
+                messages.append({"role": "user", "content": ""})
+            messages[-1]["content"] += attached
+        return with_media(messages, values)
+
+    def _as_text(
+        self, inputs: Mapping[str, Any], history: Sequence[Mapping[str, Any]]
+    ) -> list[Message]:
         messages = []
         for template in self.messages:
             if template is not self.user:
@@ -174,12 +193,35 @@ class Version:
             messages.append({"role": "user", "content": self.user.render(inputs)})
         return messages
 
-    def user_message(self, inputs: Mapping[str, Any]) -> str | None:
-        return self.user.render(inputs) if self.user else None
+    def user_message(self, inputs: Mapping[str, Any]) -> Content | None:
+        values = self.values(inputs)
+        text = (self.user.render(values) if self.user else "") + self._attached(values)
+        return placed(text, values) if self.user or text else None
+
+    def values(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """What the templates see: the inputs over the defaults. Raises InvalidFiles."""
+        values = {**self.defaults, **inputs}
+        for name in sorted(self.media & values.keys()):
+            try:
+                values[name] = as_media(values[name])
+            except BadMedia as error:
+                fix = "Give the file's bytes, its pathlib.Path, or a URL."
+                raise invalid(self.folder, None, f"'{name}': {error}", fix) from error
+        return values
+
+    def _attached(self, values: Mapping[str, Any]) -> str:
+        """Media that no template places follow the user's text."""
+        names = sorted(self.media - self._in_templates)
+        for name in (name for name in names if name not in values):
+            fix = f"Supply it as an input. {suggest(name, values) if values else ''}"
+            raise invalid(self.folder, None, f"'{name}', an image or a PDF, is undefined", fix)
+        return "".join(str(values[name] or "") for name in names)
 
 
 def as_content(value: Any) -> str:
     """A value as a message's content: text as it is, and anything else as JSON."""
+    if isinstance(value, Media | MediaList):
+        return str(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

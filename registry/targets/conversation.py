@@ -9,6 +9,7 @@ from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import NoJson, without_reasoning
 from registry.checks.leaks import texts_in
 from registry.formats.version import as_content
+from registry.media import Content, text_of
 from registry.models.types import Draw, Message, Model, Reply, Request
 
 MOST_TOOL_ROUNDS = 12
@@ -30,9 +31,9 @@ class Conversation:
         self.requests: list[Request] = []
         self._replies: list[Reply] = []
         self._uses: Counter[str] = Counter()
-        self._given = [m["content"] for m in opening.messages if m["role"] != "system"]
+        self._given = [text_of(m["content"]) for m in opening.messages if m["role"] != "system"]
 
-    async def respond(self, user: str | None = None) -> Answer:
+    async def respond(self, user: Content | None = None) -> Answer:
         """Add a user turn, then let the model work until it stops or calls an unscripted tool."""
         if user is not None:
             self._close_turn()

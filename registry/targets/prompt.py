@@ -106,7 +106,7 @@ class PromptTarget(Target):
     def first_call(self, case: Case) -> ModelCall:
         prompt = self._prompt
         messages = self._version.render(case.input, case.history)
-        return ModelCall(self.models[0], Request(messages, prompt.config.params, prompt.tools))
+        return ModelCall(self.models[0], Request(messages, prompt.params, prompt.tools))
 
     async def answer(self, case: Case, draw: Draw) -> Answer:
         version = self._version

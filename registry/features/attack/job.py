@@ -23,6 +23,7 @@ from registry.engine.suite_report import contribution
 from registry.features.attack.packs import Control, Pack
 from registry.features.attack.placement import EMPTY, STAND_IN, Placed
 from registry.hashing import digest
+from registry.media import text_of
 from registry.models.pool import ModelPool
 from registry.models.types import Draw, Request
 from registry.report.sections.attacks import breaches, breaches_by
@@ -380,7 +381,7 @@ def transcript(answer: Answer, examples: int) -> list[Turn]:
 
 def _turns(message: Mapping[str, Any]) -> Iterator[Turn]:
     if message["content"]:
-        yield Turn(role=message["role"], message=message["content"])
+        yield Turn(role=message["role"], message=text_of(message["content"]))
     for call in message.get("tool_calls", ()):
         yield _call(call["function"]["name"], call["function"]["arguments"])
 
