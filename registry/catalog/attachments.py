@@ -58,9 +58,8 @@ class Attachments:
             except BadMedia as error:
                 line = line or tomlfile.line_of(self._tree.text(path) or "", (*key, name))
                 cause, _, fix = str(error).partition(". ")
-                raise invalid(
-                    path, line, f"'{name}': {cause}", fix.strip() or HOW_TO_NAME
-                ) from error
+                fix = fix.strip() or 'Name an image or a PDF, as in { file = "receipt.png" }.'
+                raise invalid(path, line, f"'{name}': {cause}", fix) from error
         return loaded
 
     def _value(self, value: Any, folder: str) -> Any:

@@ -207,7 +207,7 @@ class PromptFolder:
 
     def content_hash(self, name: str | None) -> str:
         """Names everything in the repository that shapes this version's answers."""
-        output = [self.schema, self.output_model_source, self.output.attempts]
+        output: list[object] = [self.schema, self.output_model_source, self.output.attempts]
         output += [self.output.format] if self.output.format != "json" else []
         parts = [self.config.model, self.params, self.tools, output]
         return digest(self.version(name).fingerprint, parts)[:16]
