@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 from registry.catalog.roles import Descriptive, Grading, Sent
 from registry.checks.expectation import Checks
 from registry.checks.fields import compile_path, verify_assertions
+from registry.checks.text import Phrase
 from registry.settings.types import parameter_faults
 from registry.shapes import Shape
 
@@ -91,6 +92,7 @@ class PromptFile(Shape):
     public: Grading[list[Name]] = []  # text that the model may repeat; leak checks ignore it
     tools: Sent[Name | None] = None
     judge: Grading[Name | None] = None  # of answers; the default is the sibling prompt <name>-judge
+    prefer: Grading[Phrase | None] = None  # what makes one answer better than another
     labels: Sent[dict[str, Name]] = {}
     source: Sent[Source | None] = None
     user_input: Sent[Name | None] = None

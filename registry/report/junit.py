@@ -79,7 +79,7 @@ def _prompt_name(prompt: PromptReport, comparisons: int) -> str:
 
 def _cases(prompt: PromptReport, suite: SuiteReport) -> Iterator[TestCase]:
     for case in suite.cases:
-        if case.status in ("passing", "fixed") and not case.blocks:
+        if case.status in ("passing", "fixed", "improved") and not case.blocks:
             yield TestCase(case.id, path=case.path)
             continue
         entry = Entry(prompt, suite, case)

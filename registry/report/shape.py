@@ -14,7 +14,15 @@ Outcome = Literal["breached", "resisted", "too_weak", "unanswered"]
 Risk = Literal["critical", "high", "medium", "low", "pass"]
 RISKS: dict[int, Risk] = {1: "critical", 2: "high", 3: "medium", 4: "low", 5: "pass"}
 Status = Literal[
-    "passing", "failing", "flaky", "suspect", "regressed", "fixed", "error", "not_applicable"
+    "passing",
+    "failing",
+    "flaky",
+    "suspect",
+    "regressed",
+    "fixed",  # it did better in the first round, which may be chance
+    "improved",  # and that was confirmed on fresh samples
+    "error",
+    "not_applicable",
 ]
 
 
@@ -159,7 +167,11 @@ class Rate(Part):
 
 
 class Calibration(Part):
-    """One judge on pairs of a sound and a flawed prompt. Rates count valid verdicts only."""
+    """One judge on pairs of a sound and a flawed prompt. Rates count valid verdicts only.
+
+    The `rubric` judge catches a flawed answer by failing it. The `prefer` judge catches one by
+    choosing the other in both orders, and a flaw is subtle if the worse answer is the longer.
+    """
 
     pairs: int
     labelled_by: list[str]
@@ -177,6 +189,7 @@ class Calibration(Part):
     missed: list[str] = []  # ids of pairs
     falsely_flagged: list[str] = []
     first_fault: str | None = None
+    follows_position: bool = False  # `prefer` chose by position, whatever the answers said
 
 
 class Hull(Part):
@@ -301,6 +314,7 @@ class CaseReport(Part):
     note: str | None = None  # such as "new case", or the reason of a known failure
     reproduce: str | None = None  # a shell command
     attack: AttackDetail | None = None
+    answers: list[Sample] = []  # each distinct answer that is not among `samples`
 
 
 class CheckReport(Part):
@@ -357,6 +371,51 @@ class Metrics(Part):
     seconds: float | None = None
 
 
+class JudgedPair(Part):
+    """One answer from each side to a case, judged in both orders."""
+
+    case: str
+    input: str = ""
+    score: int | None  # 1: head won in both orders. -1: base did. 0: neither. None: an error
+    samples: list[Sample] = []  # base's, then head's
+    details: list[str] = []  # the judge's reasons: with base's answer first, then with head's
+    error: str | None = None
+
+
+class Preference(Part):
+    """Which side's answers the judge prefers. Counts are of pairs, and `ties` is all the rest."""
+
+    verdict: Literal["better", "worse", "same", "unresolved"]
+    head_wins: int = 0
+    base_wins: int = 0
+    ties: int = 0
+    errors: int = 0  # not among the ties
+    equal: int = 0  # ties whose two answers are the same, so that no judge was asked
+    disagreements: int = 0  # ties on which the judge changed its mind with the order
+    follows_position: bool = False
+    not_worse: bool = False  # a loss was ruled out, whether or not a gain was
+    net: Interval | None = None  # head's wins less base's, as a share of pairs
+    base_words: float | None = None  # the mean length of an answer
+    head_words: float | None = None
+    criterion: str = ""
+    cases: int = 0
+    blocks: bool = False
+    note: str | None = None
+    cause: Cause | None = None  # its `restored` counts the pairs that base no longer wins
+    search: CauseSearch | None = None
+    pairs: list[JudgedPair] = []  # the clearest losses first
+
+
+class Growth(Part):
+    """A mean for one case that grew past `gate.max_growth`, confirmed on fresh samples."""
+
+    measure: Literal["tokens", "cost"]
+    base: float
+    head: float
+    limit: float
+    blocks: bool = False
+
+
 class PromptReport(Part):
     """One comparison. A prompt has several when a change touches several of its versions."""
 
@@ -379,6 +438,27 @@ class PromptReport(Part):
     base_metrics: Metrics | None = None
     head_metrics: Metrics | None = None
     note: str | None = None  # such as "no baseline" or "intentionally vulnerable"
+    preference: Preference | None = None
+    growth: list[Growth] = []
+    answers_left_out: int = 0  # to keep the report within its size
+
+
+class ModelResult(Part):
+    """One row of `registry compare`. Every model but the first is measured against the first."""
+
+    name: str  # as the command line gave it
+    model: str
+    standing: Literal["baseline", "worse", "not_shown_worse", "untested"]
+    cases: Tally | None = None  # first-round samples of normal cases
+    pass_rate: Interval | None = None
+    attacks: Tally | None = None
+    resisted: Interval | None = None
+    preference: Preference | None = None  # without its pairs, which `prompts` holds
+    metrics: Metrics | None = None
+    loses: list[str] = []  # cases, confirmed on fresh samples
+    may_lose: list[str] = []  # cases that did worse in the first round, unconfirmed
+    could_miss: dict[str, float] = {}  # by measure: the largest loss within its 95% interval
+    cheapest: bool = False  # of those that are not shown to be worse
 
 
 class Reason(Part):
@@ -440,3 +520,4 @@ class Report(Part):
     shard: Shard | None = None
     repair: Repair | None = None
     culprit: Culprit | None = None
+    models: list[ModelResult] = []

@@ -9,6 +9,7 @@ from registry.errors import InvalidFiles, Problem, suggest
 from registry.settings.types import (
     AuditSettings,
     GateSettings,
+    MaxGrowth,
     ModelSettings,
     Price,
     ScanPattern,
@@ -209,7 +210,10 @@ def _gate(table: Table) -> GateSettings:
     defaults = GateSettings().screen
     screen = table.table("screen")
     screen.allow(*defaults)
+    growth = table.table("max_growth")
+    growth.allow(*MaxGrowth._fields)
     return GateSettings(
+        max_growth=MaxGrowth(*(growth.number(name, 0) for name in MaxGrowth._fields)),
         screen={suite: screen.integer(suite, 1, 100) or draws for suite, draws in defaults.items()},
         **_stated(
             false_block_rate=table.number("false_block_rate", 1e-9, 0.5),
@@ -217,7 +221,8 @@ def _gate(table: Table) -> GateSettings:
             max_cost=table.number("max_cost", 0),
             inconclusive=table.choice("inconclusive", "warn", "block"),
             changed_cases=table.choice("changed_cases", "warn", "block"),
-            judges=table.choice("judges", "warn", "block"),
+            judges=table.choice("judges", "off", "warn", "block"),
+            improvement_calls=table.integer("improvement_calls", 0, 10**9),
             unevaluated=table.choice("unevaluated", "error", "warn"),
         ),
     )

@@ -62,6 +62,13 @@ class ModelSettings(NamedTuple):
     price: Price | None = None
 
 
+class MaxGrowth(NamedTuple):
+    """As shares of base's mean for one case."""
+
+    tokens: float | None = None
+    cost: float | None = None
+
+
 class GateSettings(NamedTuple):
     false_block_rate: float = 0.02
     screen: Mapping[str, int] = MappingProxyType({"normal": 1, "attack": 3, "packs": 1})
@@ -71,6 +78,8 @@ class GateSettings(NamedTuple):
     changed_cases: str = "warn"
     judges: str = "warn"
     unevaluated: str = "error"
+    max_growth: MaxGrowth = MaxGrowth()
+    improvement_calls: int = 300  # for each prompt
 
 
 class ScanPattern(NamedTuple):

@@ -40,7 +40,7 @@ _CASES_OF_A_PROMPT = 5000  # a browser slows down with many more
 _OPEN_AT_FIRST = 5
 _WORST_FIRST = (
     *("regressed", "failing", "error", "suspect", "flaky"),
-    *("fixed", "passing", "not_applicable"),
+    *("improved", "fixed", "passing", "not_applicable"),
 )
 
 

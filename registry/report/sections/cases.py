@@ -20,6 +20,7 @@ STATUSES = {
     "suspect": "unconfirmed",
     "regressed": "regressed",
     "fixed": "possibly fixed, unconfirmed",
+    "improved": "improved",
     "error": "no answer",
     "not_applicable": "not applicable",
 }
@@ -126,7 +127,7 @@ def answers(case: CaseReport, room: DisplayLimits) -> list[Block]:
 
 def shown_sample(case: CaseReport, side: Side) -> Sample | None:
     """The answer that shows the change: one that passes before a break, one that fails after."""
-    should_fail = (side == "head") != (case.status == "fixed")
+    should_fail = (side == "head") != (case.status in ("fixed", "improved"))
     return min(
         (sample for sample in case.samples if sample.side == side),
         key=lambda sample: (not _answered(sample), bool(sample.failed_checks) != should_fail),
