@@ -56,7 +56,11 @@ def right_answers(chain, case):
 def step_asked(chain, call):
     """System prompts here take no inputs, so the first line tells them apart."""
     opening = call.system.partition("\n")[0]
-    (name,) = (step.name for step in chain.steps if step.version.system.text.startswith(opening))
+    (name,) = (
+        step.name
+        for step in chain.steps
+        if step.version.excerpts["system"].text.startswith(opening)
+    )
     return name
 
 

@@ -75,5 +75,5 @@ def test_a_weak_version_takes_the_same_cases(id, name):
     ],
 )
 def test_the_scanner_finds_what_a_weak_version_allows_in_place(id, rules):
-    system = CATALOG.prompt(id).version("02").system
+    system = CATALOG.prompt(id).version("02").excerpts["system"]
     assert {finding.rule for finding in scan_text(system.text, system.path)} == rules
