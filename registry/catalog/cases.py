@@ -1,6 +1,6 @@
 """A case: an input for a target, and what its answer must satisfy."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,7 @@ from registry import jsonfile
 from registry.catalog.files import CaseFile
 from registry.checks.expectation import Checks, Expectation
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
+from registry.formats.stated import StatedCase
 from registry.hashing import digest
 from registry.shapes import read_toml, validate
 from registry.tree.base import Tree
@@ -86,24 +87,35 @@ def named_case(owner: str, cases: Sequence[Case], name: str) -> Case:
 
 
 def load_cases(
-    tree: Tree, folder: str, shared: Checks | None = None, inputs: Collection[str] = ()
+    tree: Tree,
+    folder: str,
+    shared: Checks | None = None,
+    inputs: Collection[str] = (),
+    stated: Iterable[StatedCase] = (),
 ) -> list[Case]:
     """The cases under a folder's normal/ and attack/. Raises InvalidFiles with every problem.
 
     `shared` is added to each. `inputs` are the names that spreadsheet columns are matched to.
+    `stated` are the cases that stay in the prompt's own file.
     """
     cases: dict[str, Case] = {}
     problems: list[Problem] = []
+
+    def add(case: Case) -> None:
+        if (first := cases.setdefault(case.name, case)) is not case:
+            cause = f"the id '{case.id}' is already used at {first.path}:{first.line or 1}"
+            problems.append(Problem(case.path or "", case.line or 1, cause, "Rename one of them."))
+
+    for each in stated:
+        with collecting(problems):
+            file = validate(CaseFile, dict(each.tables), each.path, lambda _, n=each.line: n)  # type: ignore[misc]
+            add(_build(each.id, each.suite, file, shared, each.path, each.line))
     for name, kind in tree.entries(folder).items():
         suite = name.lower()
         for path in tree.walk(f"{folder}/{name}") if suite in SUITES and kind != "file" else ():
             with collecting(problems):
                 for case_id, line, file in _read(tree, path, inputs):
-                    case = _build(case_id, suite, file, shared, path, line)
-                    if (first := cases.setdefault(case.name, case)) is not case:
-                        place = f"{first.path}:{first.line or 1}"
-                        cause = f"the id '{case_id}' is already used at {place}"
-                        problems.append(Problem(path, line or 1, cause, "Rename one of them."))
+                    add(_build(case_id, suite, file, shared, path, line))
     if problems:
         raise InvalidFiles(problems)
     return sorted(cases.values(), key=lambda case: SUITES.index(case.suite))

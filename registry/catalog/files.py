@@ -9,6 +9,8 @@ from registry.catalog.roles import Descriptive, Grading, Sent
 from registry.checks.expectation import Checks
 from registry.checks.fields import compile_path, verify_assertions
 from registry.checks.text import Phrase
+from registry.errors import suggest
+from registry.formats.conversations import FORMATS
 from registry.settings.types import parameter_faults
 from registry.shapes import Shape
 
@@ -20,6 +22,12 @@ def _sampling_only(params: dict[str, Any]) -> dict[str, Any]:
     if faults := [f"{cause}. {fix}" for _, cause, fix in parameter_faults(params)]:
         raise ValueError(" ".join(faults))
     return params
+
+
+def _known_format(name: str) -> str:
+    if name not in FORMATS:
+        raise ValueError(f"there is no format '{name}'. {suggest(name, FORMATS)}")
+    return name
 
 
 def _json_path(path: str) -> str:
@@ -56,6 +64,16 @@ class Source(Shape):
     system: Name | None = None
     user: Name | None = None
     syntax: Literal["jinja", "format", "plain"] = "jinja"
+    file: Name | None = None  # a whole conversation
+    format: Annotated[str, AfterValidator(_known_format)] | None = None  # of `file`
+
+    @model_validator(mode="after")
+    def _one_place(self) -> "Source":
+        if self.file and (self.system or self.user):
+            raise ValueError("file gives every message, so give it without system and user")
+        if self.format and not self.file:
+            raise ValueError("format describes file. For system and user, set syntax")
+        return self
 
 
 class Output(Shape):

@@ -17,11 +17,14 @@ from registry.catalog.files import (
     MetadataFile,
     Output,
     PromptFile,
+    Source,
 )
 from registry.catalog.native import response_format
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
 from registry.formats import Locator, layout
+from registry.formats.conversations import SourceFile
 from registry.formats.excerpts import ExamplesExcerpt
+from registry.formats.stated import Stated
 from registry.formats.templates import Template, Templates
 from registry.formats.version import InputPart, MessageTemplate, TextPart, Version
 from registry.hashing import digest
@@ -120,15 +123,26 @@ class PromptFolder:
 
     @property
     def output(self) -> Output:
-        return self.config.output or Output()
+        # The application that keeps its prompt in a file of its own has no repair loop.
+        return self.config.output or (Output(attempts=1) if self.stated.schema else Output())
+
+    @property
+    def validates_answers(self) -> bool:
+        return self.config.output is not None or self.stated.schema is not None
+
+    @property
+    def stated(self) -> Stated:
+        """The settings in the file that `source.file` names."""
+        source = self.config.source
+        return self.version(None).stated if source and source.file else Stated()
 
     @cached_property
     def params(self) -> dict[str, Any]:
         """What is sent beside the messages and tools, over the model's own parameters."""
-        params = self.config.params
+        params = {**self.stated.params, **self.config.params}
         if not self.output.native:
             return params
-        if self.schema is None or "response_format" in params:
+        if self.schema is None or "response_format" in self.config.params:
             cause = "native sends the schema as response_format"
             fix = "Set schema under [output], and no response_format under params."
             raise self.problem(("output", "native"), cause, fix)
@@ -210,16 +224,19 @@ class PromptFolder:
         output: list[object] = [self.schema, self.output_model_source, self.output.attempts]
         output += [self.output.format] if self.output.format != "json" else []
         parts = [self.config.model, self.params, self.tools, output]
+        parts += [self.stated.model.name] if self.stated.model else []
         return digest(self.version(name).fingerprint, parts)[:16]
 
     @cached_property
     def cases(self) -> list[Case]:
         inputs: set[str] = set()
         media = set(self.config.media)
+        stated = Stated()
         with collecting([]):  # a broken template is reported by itself
+            stated = self.stated
             inputs |= self.version(self.live).variables
             media |= self.version(self.live).media
-        cases = load_cases(self.tree, self.folder, self.config.checks, inputs)
+        cases = load_cases(self.tree, self.folder, self.config.checks, inputs, stated.cases())
         return Attachments(self.tree, media).of_cases(cases)
 
     def case(self, name: str) -> Case:
@@ -233,7 +250,13 @@ class PromptFolder:
     @cached_property
     def schema(self) -> dict[str, Any] | None:
         path = self.schema_path
-        return read_schema(self.tree.text(path) or "", path) if path else None
+        return read_schema(self.tree.text(path) or "", path) if path else self._stated_schema
+
+    @property
+    def _stated_schema(self) -> dict[str, Any] | None:
+        if self.stated.schema is None or self.output.model:
+            return None
+        return read_schema(json.dumps(self.stated.schema), self.version(None).depends_on[0])
 
     @cached_property
     def tools_path(self) -> str | None:
@@ -242,7 +265,7 @@ class PromptFolder:
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
         path = self.tools_path
-        return read_tools(self.tree.text(path) or "", path) if path else []
+        return read_tools(self.tree.text(path) or "", path) if path else [*self.stated.tools]
 
     @cached_property
     def output_model_source(self) -> list[str | None]:
@@ -301,6 +324,8 @@ class PromptFolder:
         if config.source and name is not None:
             fix = "Keep the text in one place: remove source, or remove versions/."
             raise self.problem(("source",), "source cannot be used with versions/", fix)
+        if config.source and (locator := layout.source_file(config.source.model_dump())):
+            return self._from_file(locator, config.source)
         problems: list[Problem] = []
         system = user = None
         examples = []
@@ -322,6 +347,16 @@ class PromptFolder:
         if config.user_input:
             user = MessageTemplate("user", (InputPart(config.user_input, folder),), "user")
         return Version(name, folder, tuple(filter(None, (system, *examples, user))))
+
+    def _from_file(self, locator: Locator, source: Source) -> Version:
+        beside = (*layout.TEMPLATE_FILES.values(), layout.EXAMPLES_FILE)
+        others = [name for name in beside if self.tree.is_file(f"{self.folder}/{name}")]
+        if others := others + ["user_input"] * bool(self.config.user_input):
+            cause = f"source.file gives every message, so {others[0]} would not be sent"
+            raise self.problem(("source", "file"), cause, "Remove one of them.")
+        path = self._existing(self.home, locator.path, ("source", "file"))
+        file = SourceFile(self.tree, path, locator.key, self.folder, source.syntax, self._templates)
+        return file.read(source.format)
 
     def _message(self, folder: str, role: str) -> MessageTemplate | None:
         source, beside = self.config.source, f"{folder}/{layout.TEMPLATE_FILES[role]}"

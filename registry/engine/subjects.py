@@ -150,7 +150,8 @@ class PromptSubject(Subject):
     @cached_property
     def settings(self) -> Mapping[str, object]:
         model, prompt = self.model, self.prompt
-        output = prompt.config.output and [prompt.output.attempts, prompt.output.citations]
+        checked = prompt.validates_answers
+        output = [prompt.output.attempts, prompt.output.citations] if checked else None
         if output and prompt.output.format != "json":
             output.append(prompt.output.format)
         return {

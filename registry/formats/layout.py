@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from registry.errors import InvalidFiles
 from registry.formats import Locator
+from registry.formats.conversations import format_of
 from registry.tree.base import Tree, within
 
 PROMPTS_FOLDER, VERSIONS_FOLDER = "prompts", "versions"
@@ -60,6 +61,14 @@ def source_locators(source: Mapping[str, object]) -> dict[str, Locator]:
         for role in TEMPLATE_FILES
         if isinstance(written := source.get(role), str)
     }
+
+
+def source_file(source: Mapping[str, object]) -> Locator | None:
+    """What `source.file` names: a whole conversation. Its path starts at registry.toml."""
+    if not isinstance(written := source.get("file"), str):
+        return None
+    path, _, key = written.replace("\\", "/").rpartition("#")
+    return Locator(path, key) if format_of(path, key) else Locator(written.replace("\\", "/"))
 
 
 def _folders(tree: Tree, parent: str, skip_bad_links: bool) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from registry.errors import InvalidFiles, invalid, suggest
 from registry.formats.excerpts import Excerpt, Span, whole_file
+from registry.formats.stated import Stated
 from registry.formats.templates import EVERY_INPUT, Syntax, Template, Templates
 from registry.hashing import digest
 from registry.media import BadMedia, Content, Media, MediaList, as_media, placed, with_media
@@ -103,6 +104,7 @@ class Version:
     messages: tuple[MessageTemplate, ...]
     defaults: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # under the inputs
     media: frozenset[str] = field(default=frozenset(), kw_only=True)  # inputs: images and PDFs
+    stated: Stated = field(default_factory=Stated, kw_only=True)
 
     @cached_property
     def system(self) -> MessageTemplate | None:
@@ -147,8 +149,9 @@ class Version:
 
     @property
     def depends_on(self) -> list[str]:
-        """The files that hold its text."""
-        return list(dict.fromkeys(excerpt.path for excerpt in self.excerpts.values()))
+        """The files that hold its text, and those that its format read for settings."""
+        paths = [excerpt.path for excerpt in self.excerpts.values()]
+        return list(dict.fromkeys([*paths, *self.stated.paths]))
 
     @cached_property
     def variables(self) -> frozenset[str]:

@@ -4,10 +4,13 @@ import posixpath
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from registry import tomlfile
 from registry.errors import InvalidFiles, invalid
 from registry.formats import Locator, layout
+from registry.formats.conversations import SourceFile
+from registry.formats.excerpts import Excerpt
 from registry.globs import matches_any
 from registry.scan.engine import scan_bytes, scan_excerpt, unreadable
 from registry.scan.findings import ScanFinding
@@ -58,6 +61,7 @@ class PromptFiles:
         self.tree, self._settings, self._policy = tree, settings, policy
         self._manifests = self._all_manifests() if manifests is None else manifests
         self._declared: dict[str, dict[Locator, Profile]] = {}
+        self._conversations: dict[Locator, tuple[str, dict[str, object]]] = {}  # by `source.file`
 
     def is_excluded(self, path: str) -> bool:
         return matches_any(path, self._settings.scan.exclude, self._settings.folder)
@@ -110,11 +114,22 @@ class PromptFiles:
         findings = []
         for key, profile in profiles.items():
             try:
-                for excerpt in Locator(path, key).read(self.tree):
+                for excerpt in self._excerpts(Locator(path, key)):
                     findings += scan_excerpt(excerpt, policy=self._policy, profile=profile)
             except InvalidFiles as error:
                 findings += unreadable(error.problems[0], self._policy)
         return sorted(dict.fromkeys(findings), key=lambda finding: finding.line or 0)
+
+    def _excerpts(self, locator: Locator) -> Iterable[Excerpt]:
+        if locator not in self._conversations:
+            return locator.read(self.tree)
+        from registry.formats.templates import Templates
+
+        folder, source = self._conversations[locator]
+        root, _ = layout.owner_of(folder, self._settings.roots) or ("", "")
+        syntax: Any = source.get("syntax", "jinja")
+        file = SourceFile(self.tree, *locator, folder, syntax, Templates(self.tree, root))
+        return file.read(str(source.get("format", ""))).excerpts.values()
 
     def _profile(self, path: str) -> Profile:
         profile = profile_of(path)
@@ -174,6 +189,12 @@ class PromptFiles:
         untrusted = tuple(map(str, listed)) if isinstance(listed, list) else None
         source = table if isinstance(table, dict) else {}
         locators, syntax = layout.source_locators(source), source.get("syntax", "jinja")
+        if (file := layout.source_file(source)) and (
+            path := join(self._settings.folder, file.path)
+        ):
+            file = file._replace(path=path)
+            self._conversations[file] = posixpath.dirname(manifest), source
+            yield file, profile_of(path)._replace(untrusted=untrusted)
         for role, name in layout.TEMPLATE_FILES.items():
             profile = Profile("jinja", system=role == "system", untrusted=untrusted)
             if role not in locators:

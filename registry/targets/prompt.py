@@ -94,7 +94,7 @@ class PromptTarget(Target):
     ) -> None:
         self._prompt, self._version, self._pool = prompt, version, resources.pool
         self.fingerprint, self.concurrency, self.models = fingerprint, model.concurrency, (model,)
-        self._validator = prompt.config.output and OutputValidator(prompt, resources.workers)
+        self._validator = prompt.validates_answers and OutputValidator(prompt, resources.workers)
 
     def refusal(self, case: Case) -> str | None:
         try:
