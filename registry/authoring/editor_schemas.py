@@ -126,7 +126,7 @@ def _settings() -> Schema:
         "max_calls": _integer(0, 10**9),
         "max_cost": _AMOUNT,
         **dict.fromkeys(("inconclusive", "changed_cases"), _choice("warn", "block")),
-        "judges": _choice("off", "warn", "block"),
+        **dict.fromkeys(("judges", "untested"), _choice("off", "warn", "block")),
         "max_growth": _table({"tokens": _AMOUNT, "cost": _AMOUNT}),
         "improvement_calls": _integer(0, 10**9),
         "unevaluated": _choice("error", "warn"),

@@ -15,11 +15,13 @@ from registry.engine.run import (
     AFTER_GATE,
     STAGES,
     Contribution,
+    FollowUp,
     Job,
     JobResults,
     Plan,
     Run,
     Warn,
+    Work,
 )
 from registry.engine.runner import Progress, Runner, together
 from registry.engine.trust import ModelChoice
@@ -38,6 +40,7 @@ class Schedule:
 
     needs_keys: bool  # an estimate does not, and a cluster's workers have their own
     jobs: list[tuple[str, Job]] = field(default_factory=list)
+    follow_ups: list[tuple[str, FollowUp]] = field(default_factory=list)
     known: list[Contribution] = field(default_factory=list)
     gated: int = 0  # over all shards
     secrets: set[str] = field(default_factory=set)
@@ -79,7 +82,8 @@ async def execute_jobs(
         for name in AFTER_BLOCK if follow_up else ():
             await _feature(name).after_block(run, runner, results)
     for name in AFTER_GATE if follow_up else ():
-        parts.append(await _feature(name).after_gate(run, runner, results))
+        later = [work for feature, work in planned.follow_ups if feature == name]
+        parts += await together([work.after_gate(Runner(runner.progress), parts) for work in later])
     report = assemble(run, [stops, *planned.known, *parts], planned.gated, planned.secrets)
     return report, results
 
@@ -103,9 +107,12 @@ def schedule(run: Run, needs_keys: bool = True) -> Schedule:
         ]
         planned.known.append(Contribution(skipped=left_out))
     planned.gated = sum(job.gated for _, job in planned.jobs)
-    subjects = sorted({job.subject for _, job in planned.jobs})
+    later = [(name, work) for name in AFTER_GATE for work in _feature(name).follow_ups(run)]
+    later = [(name, work) for name, work in later if planned.tainted_paths.isdisjoint(work.paths)]
+    subjects = sorted({work.subject for _, work in [*planned.jobs, *later]})
     mine = in_shard(subjects, run.options.shard)
     planned.jobs = [(stage, job) for stage, job in planned.jobs if job.subject in mine]
+    planned.follow_ups = [(name, work) for name, work in later if work.subject in mine]
     return planned
 
 
@@ -192,7 +199,9 @@ def estimate(run: Run, warn: Warn) -> Estimate:
 async def _estimate(run: Run, warn: Warn) -> Estimate:
     async with run.opened(warn) as run:
         planned = schedule(run, needs_keys=False)
-        jobs = [_estimate_job(run, stage, job) for stage, job in planned.jobs]
+        jobs = [
+            _estimate_job(run, stage, job) for stage, job in [*planned.jobs, *planned.follow_ups]
+        ]
     costs = [job.cost for job in jobs]
     return Estimate(
         calls=sum(job.calls for job in jobs),
@@ -207,7 +216,7 @@ async def _estimate(run: Run, warn: Warn) -> Estimate:
     )
 
 
-def _estimate_job(run: Run, stage: str, job: Job) -> JobEstimate:
+def _estimate_job(run: Run, stage: str, job: Work) -> JobEstimate:
     total = JobEstimate(prompt=job.subject, stage=stage, name=job.label)
     if any(price_of(model) is None for model in job.models):
         total.cost = None

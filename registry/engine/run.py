@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 # To register a feature, name its folder under features/ in one of these.
 STAGES = ("scan", "replay", "attack", "judge", "explore", "audit")  # plan(run), problems(catalog)
 AFTER_BLOCK = ("cause",)  # after_block(run, runner, results) adds to the results, in this order
-AFTER_GATE: tuple[str, ...] = ()  # after_gate(run, runner, results) -> Contribution, in this order
+AFTER_GATE: tuple[str, ...] = ()  # follow_ups(run) gives work for after the gate, in this order
 
 Warn = Callable[[str], None]
 
@@ -169,11 +169,12 @@ class PlannedCall(NamedTuple):
     draw: Draw
 
 
-class Job(ABC):
+class Work(ABC):
+    """Something that a feature plans for one subject."""
+
     entry: PromptReport  # the empty part of the report that it fills in
     label: str  # such as a suite's name
-    gated: int = 0  # how many shares of the false-block budget it takes
-    models: Sequence[ModelSettings] = ()  # without their keys the job is skipped
+    models: Sequence[ModelSettings] = ()  # without their keys a job is skipped
     paths: Sequence[str] = ()  # files whose text it sends. A new secret in one stops the job
 
     @property
@@ -185,9 +186,21 @@ class Job(ABC):
     def first_round(self) -> Iterable[PlannedCall]:
         """The calls that it makes when nothing needs confirming, for `--plan`."""
 
+
+class Job(Work):
+    gated: int = 0  # how many shares of the false-block budget it takes
+
     @abstractmethod
     async def run(self, runner: Runner, alpha: float) -> Contribution:
         """`alpha` is one share of the false-block budget."""
+
+
+class FollowUp(Work):
+    """Runs after every job, whatever the verdict, on the calls that the jobs left."""
+
+    @abstractmethod
+    async def after_gate(self, runner: Runner, earlier: Sequence[Contribution]) -> Contribution:
+        """The runner is its own, so running out of calls here is not the run's error."""
 
 
 @dataclass

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 Verdict = Literal["pass", "block", "inconclusive", "error"]
 Severity = Literal["error", "warning", "note"]
+DRAFTED = "drafted"  # the suite of cases that the writer drafted in this run
 Side = Literal["base", "head"]
 _MILDEST_FIRST: tuple[Verdict, ...] = ("pass", "inconclusive", "error", "block")
 # too_weak: no breach, but the model also fails the attack's task when asked plainly.
@@ -314,6 +315,8 @@ class CaseReport(Part):
     note: str | None = None  # such as "new case", or the reason of a known failure
     reproduce: str | None = None  # a shell command
     attack: AttackDetail | None = None
+    rule: str | None = None  # of a drafted case: the text of the line that it was written for
+    keep: str | None = None  # of a drafted case: a shell command that saves it
     answers: list[Sample] = []  # each distinct answer that is not among `samples`
 
 
@@ -416,6 +419,26 @@ class Growth(Part):
     blocks: bool = False
 
 
+class SourceLine(Part):
+    path: str
+    line: int
+    text: str = ""
+
+
+class LineReport(SourceLine):
+    """A line of a prompt, an example, or one sentence of a long line.
+
+    It is tested if a case passes with it and fails without it. For a deleted line, `line` is where
+    it was, counted on head.
+    """
+
+    status: Literal["tested", "untested", "unresolved"]
+    cases: list[str] = []  # ids of cases that were shown to test it. Others may test it too
+    change: Literal["added", "reworded", "deleted"] | None = None  # None in `cover`
+    was: str | None = None  # base's text of a reworded line
+    note: str | None = None  # such as "no answer changes without it"
+
+
 class PromptReport(Part):
     """One comparison. A prompt has several when a change touches several of its versions."""
 
@@ -440,7 +463,14 @@ class PromptReport(Part):
     note: str | None = None  # such as "no baseline" or "intentionally vulnerable"
     preference: Preference | None = None
     growth: list[Growth] = []
+    lines: list[LineReport] = []  # the changed ones in `diff`, and all in `cover`
+    other_lines: list[SourceLine] = []  # in `cover`: those with no words to test, such as tags
     answers_left_out: int = 0  # to keep the report within its size
+
+    @property
+    def own_suites(self) -> list[SuiteReport]:
+        """Without the drafted cases, which never block and are no evidence for a pass."""
+        return [suite for suite in self.suites if suite.name != DRAFTED or suite.pack]
 
 
 class ModelResult(Part):

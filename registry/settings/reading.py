@@ -223,6 +223,7 @@ def _gate(table: Table) -> GateSettings:
             changed_cases=table.choice("changed_cases", "warn", "block"),
             judges=table.choice("judges", "off", "warn", "block"),
             improvement_calls=table.integer("improvement_calls", 0, 10**9),
+            untested=table.choice("untested", "off", "warn", "block"),
             unevaluated=table.choice("unevaluated", "error", "warn"),
         ),
     )
