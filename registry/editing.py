@@ -31,10 +31,10 @@ def edited_toml(root: Path, path: str) -> Iterator[tomlkit.TOMLDocument]:
     yield document
     after = document.as_string()
     tomlfile.parse(after, path)
-    atomic.write(root / path, _saved_like(saved, after))
+    atomic.write(root / path, saved_like(saved, after))
 
 
-def _saved_like(saved: bytes, text: str) -> bytes:
+def saved_like(saved: bytes, text: str) -> bytes:
     encoding = next((name for name in _MARKED if saved.startswith("\ufeff".encode(name))), None)
     if codecs.encode("\r\n", encoding or "utf-8") in saved:
         text = text.replace("\n", "\r\n")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from registry.catalog.catalog import Catalog
 from registry.catalog.lookup import catalog_of
 from registry.catalog.prompts import LIVE_LABEL
+from registry.catalog.registration import Registration
 from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
 from registry.formats.layout import folder_of
 from registry.settings import default_settings
@@ -29,6 +30,7 @@ class State:
     version: str | None = None
     content_hash: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    source_file: str | None = None  # set before the prompt was registered
     paths: frozenset[str] = field(default=frozenset(), compare=False)  # all that it depends on
 
 
@@ -47,6 +49,7 @@ class Timeline:
         self._location, self._label = location, None if label == "live" else label
         self._repository = Repository(location.root)
         self._tip = self._repository.commit(ref)
+        self._registration: Registration | None = None  # set once the walk is past it
 
     def events(self, id: str) -> Iterator[Event]:
         """Newest first. Raises NotFound for a prompt or label that the branch never had."""
@@ -73,6 +76,7 @@ class Timeline:
         return earlier
 
     def _events(self, id: str) -> Iterator[Event]:
+        self._registration = None
         after = self._state(self._tip, id)
         commits = repository.commits_touching(self._repository, self._tip, after.paths)
         while commit := next(commits, None):
@@ -92,7 +96,7 @@ class Timeline:
             return State(after.id, exists=False)
         parent = commit.parents[0]
         before = self._state(parent, after.id)
-        if before.exists or not after.exists:
+        if before.exists or not after.exists or self._registration:
             return before
         old, new = self._catalog(parent), self._catalog(commit.id)
         moves = repository.renames(self._repository, parent, commit.id)
@@ -100,7 +104,28 @@ class Timeline:
         gone = (
             id for id, _ in origins.most_common() if id and not self._state(commit.id, id).exists
         )
-        return self._state(parent, next(gone, after.id))
+        before = self._state(parent, next(gone, after.id))
+        prompt = new.find(after.id)
+        if (
+            before.exists
+            or self._label
+            or not (after.content_hash and prompt and prompt.config.source)
+        ):
+            return before
+        self._registration = Registration(self._repository, commit.id, new, [after.id])
+        return self._state(parent, after.id)
+
+    def _unregistered_state(self, commit: str, id: str, registration: Registration) -> State:
+        """The text that a prompt's source file had, read as it was later registered."""
+        past = repository.WatchedTree(self._repository.tree(commit))
+        tree = registration.over(past)
+        with suppress(InvalidFiles):
+            if prompt := Catalog(tree, registration.today.settings).find(id):
+                content_hash = prompt.content_hash(None)
+                files = (tree.origin(path) for path in prompt.version(None).depends_on)
+                source = next(file.path for file in files if file.tree is past)
+                return State(id, True, None, content_hash, {}, source, frozenset(past.paths))
+        return State(id, exists=False, paths=frozenset(past.paths))
 
     def _catalog(self, commit: str) -> Catalog:
         tree = self._repository.tree(commit)
@@ -109,6 +134,8 @@ class Timeline:
         return Catalog(tree, default_settings(self._location.config))
 
     def _state(self, commit: str, id: str) -> State:
+        if self._registration:
+            return self._unregistered_state(commit, id, self._registration)
         catalog = self._catalog(commit)
         tree = repository.WatchedTree(catalog.tree)
         catalog = Catalog(tree, catalog.settings)
@@ -131,13 +158,15 @@ class Timeline:
             # What it lacks may be anywhere, so each commit is looked at until it is valid again.
             return State(id, True, paths=frozenset("."))
         paths |= {path for path in tree.paths if not within(path, prompt.folder)}
-        return State(id, True, version, content_hash, labels, frozenset(paths))
+        return State(id, True, version, content_hash, labels, paths=frozenset(paths))
 
 
 def _changes(before: State, after: State) -> list[str]:
     if not after.exists:
         return ["removed"]
     words = [] if before.exists else ["created"]
+    if before.source_file and before.source_file != after.source_file:
+        words.append(f"moved from {before.source_file}" if after.source_file else "registered")
     words += [f"renamed from {before.id}"] if before.id != after.id else []
     if after.content_hash is None:
         words += ["nothing valid to serve"] if before.content_hash else []

@@ -35,6 +35,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="use head's gate config and model endpoints instead of BASE's",
     )
     parser.add_argument("--head-model", metavar="KEY", help="run head on this entry of [models]")
+    parser.add_argument(
+        "--using",
+        metavar="REF",
+        help="take the config and cases from this ref, to replay commits that predate them",
+    )
     reporting.add_common(parser)
 
 
@@ -46,6 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         shard=arguments.shard,
         trust_head=arguments.trust_head,
         head_model=arguments.head_model,
+        using=arguments.using,
     )
     location = options.location(arguments)
     try:

@@ -1,6 +1,7 @@
 import argparse
 import datetime
 import re
+import shlex
 from typing import Any
 
 from registry.catalog.history import Event, Timeline
@@ -76,6 +77,8 @@ def _answer(name: str, moment: datetime.datetime, events: list[Event]) -> Block:
     commit, state = events[0].commit, events[0].state
     served = f"{state.id}@{state.version}" if state.version else state.id
     command = f"registry show {served} --ref {commit.id[:12]}"
+    if state.source_file:
+        command = shlex.join(["git", "show", f"{commit.id[:12]}:{state.source_file}"])
     return Paragraph(f"At {when}, {name} was {served}. To read it: {command}")
 
 

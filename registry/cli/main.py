@@ -17,6 +17,8 @@ ERROR, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 COMMANDS = {
     "diff": "replay cases and attacks on two versions and say what the change broke",
+    "fix": "find the smallest repair of a blocked change",
+    "bisect": "find the commit and the line that broke a case",
     "accept": "let a known regression of a prompt's present content merge",
     "test": "run cases on the prompts as they are",
     "scan": "find secrets, hidden text and broken templates in prompts",

@@ -89,6 +89,18 @@ class Edits:
         """What `git apply` takes to undo these edits on head."""
         return patch_of(self._catalog.tree, self.files(undone))
 
+    @property
+    def sources(self) -> dict[str, str]:
+        """The text that each file had when it was read."""
+        return {path: excerpt.source for (path, _), excerpt in self._excerpts.items()}
+
+    def worded_like(self, number: int, text: str) -> str:
+        """A new text for an edit, ending in a line break or a space where the edit does."""
+        place, position = self._edits[number]
+        piece = self._pieces[place][position]
+        model = piece.new or piece.old
+        return text.rstrip() + model[len(model.rstrip()) :] if text.strip() else ""
+
     def numbers_in(self, subject: Subject) -> list[int]:
         """The edits to text that one of the subjects sends, or would send with them undone."""
         folders = (step.version.folder for step in subject.steps.values())

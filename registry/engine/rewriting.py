@@ -42,12 +42,12 @@ def patch_of(tree: Tree, files: Files) -> str:
         saved = tree.read(path)
         before = re.findall(LINE, (saved or b"").decode(errors="replace"))
         start = "/dev/null" if saved is None else f"a/{path}"
-        lines += difflib.unified_diff(before, _lines_like(before, text), start, f"b/{path}")
+        lines += difflib.unified_diff(before, lines_like(before, text), start, f"b/{path}")
     ending = "\n\\ No newline at end of file\n"
     return "".join(line if line.endswith("\n") else line + ending for line in lines)
 
 
-def _lines_like(saved: list[str], text: str) -> list[str]:
+def lines_like(saved: list[str], text: str) -> list[str]:
     """Kept lines keep their own line ends, and new ones get the file's usual one."""
     mark = "\ufeff" if saved and saved[0].startswith("\ufeff") else ""
     plain = [line.replace("\r\n", "\n") for line in saved]

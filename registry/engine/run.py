@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 # To register a feature, name its folder under features/ in one of these.
 STAGES = ("scan", "replay", "attack", "judge", "explore", "audit")  # plan(run), problems(catalog)
-AFTER_BLOCK = ("cause",)  # after_block(run, runner, results) adds to the results, in this order
+AFTER_BLOCK = ("cause", "repair")  # after_block(run, runner, results) adds to the results
 AFTER_GATE: tuple[str, ...] = ()  # follow_ups(run) gives work for after the gate, in this order
 
 Warn = Callable[[str], None]

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import ChainFolder, find_chain
-from registry.catalog.lookup import select
+from registry.catalog.lookup import catalog_of, select
 from registry.catalog.validation import case_problems, file_problems
 from registry.engine.pairing import pair_prompts, with_chains
 from registry.engine.run import Contribution, History, Options, Run, no_baseline
 from registry.engine.subjects import Change
 from registry.engine.trust import TESTED_FIELDS, ModelChoice
 from registry.errors import InvalidFiles, NotFound, Problem, RegistryError, collecting, suggest
-from registry.report.shape import Excuse, Revision
+from registry.report.shape import Excuse, Revision, Skipped
 from registry.settings import Settings, default_settings, load_settings
 from registry.tree.base import Tree
 from registry.tree.folder import FolderTree
@@ -21,6 +21,7 @@ from registry.tree.location import Location
 
 if TYPE_CHECKING:
     from registry.engine.revisions import Revisions
+    from registry.tree.repository import Repository
 
 
 def one_side(location: Location, options: Options, catalog: Catalog | None = None) -> Run:
@@ -79,6 +80,8 @@ def two_revisions(location: Location, options: Options, written: str | None) -> 
     noted = Contribution()
     head_tree = repository.tree(revisions.head) if revisions.head else FolderTree(location.root)
     base_tree, tip_tree = repository.tree(revisions.merge_base), repository.tree(revisions.tip)
+    if options.using:
+        return _replay_of_the_past(location, options, repository, revisions, head_tree)
     own = load_settings(head_tree, location.config)
     before = _settings_on_base(base_tree, location.config, Contribution())
     trusted = _trusted(Catalog(head_tree, own), tip_tree, revisions, options, noted)
@@ -102,6 +105,54 @@ def two_revisions(location: Location, options: Options, written: str | None) -> 
         pair_prompts(base, head, ids, models, noted),
         base,
         history,
+        Revision(ref=revisions.head_ref, commit=revisions.head),
+        Revision(ref=revisions.base_ref, commit=revisions.merge_base),
+        noted,
+    )
+    return with_chains(run)
+
+
+def _replay_of_the_past(
+    location: Location,
+    options: Options,
+    repository: "Repository",
+    revisions: "Revisions",
+    end: Tree,
+) -> Run:
+    """`--using REF`: both sides get that ref's config and cases, and the ref is trusted."""
+    from registry.catalog.registration import Registration, loads
+
+    using, noted = repository.commit(options.using or ""), Contribution()
+    today = catalog_of(repository.tree(using), location)
+    if not (today.ids and today.settings.exists):
+        fix = "Name a ref that has them, such as --using main."
+        raise RegistryError(
+            f"--using {options.using}: it has no {location.config} or no prompt. {fix}"
+        )
+    registration, settings = Registration(repository, using, today), today.settings
+    trees = (repository.tree(revisions.merge_base), end)
+    base, head = (Catalog(registration.over(tree), settings) for tree in trees)
+    ids = _narrowed(set(today.ids), today, today, options.prompts)
+    for id in sorted(id for id in ids if not (loads(base, id) or loads(head, id))):
+        ids.remove(id)
+        noted.skipped.append(
+            Skipped(stage="replay", reason=f"{id} did not exist yet in this range")
+        )
+    if not ids:
+        raise RegistryError(f"No prompt of {options.using} has its text in this range yet.")
+    models = ModelChoice(settings, settings, settings, options.model, options.head_model)
+    paths = repository.changed_paths(revisions.merge_base, revisions.head)
+    # An audit tests a running app, which is today's whatever the commit.
+    options = replace(options, stages=[stage for stage in options.stages if stage != "audit"])
+    run = Run(
+        location,
+        options,
+        head,
+        today,
+        models,
+        pair_prompts(base, head, ids, models, noted),
+        base,
+        History(repository, revisions.merge_base, revisions.head, paths),
         Revision(ref=revisions.head_ref, commit=revisions.head),
         Revision(ref=revisions.base_ref, commit=revisions.merge_base),
         noted,

@@ -1,7 +1,9 @@
 """The order in which a comment and a terminal say things."""
 
+from dataclasses import replace
+
 from registry.report.blocks import Block, Folded, Heading, Paragraph
-from registry.report.sections import cases, details, findings, summary, verdict
+from registry.report.sections import cases, details, findings, repair, summary, verdict
 from registry.report.sections.cases import Entry, Group
 from registry.report.sections.wording import DisplayLimits, left_out
 from registry.report.shape import PromptReport, Report
@@ -76,14 +78,17 @@ def least_blocks(report: Report, room: DisplayLimits) -> list[Block]:
 def _opening(report: Report, room: DisplayLimits) -> list[Block]:
     return [
         verdict.headline(report, room),
+        *repair.culprit_blocks(report.culprit, room),
         *verdict.other_reasons(report, room),
         *verdict.excuses(report, room),
     ]
 
 
 def _trouble(report: Report, groups: Groups, room: DisplayLimits) -> list[Block]:
-    noun = "broken case" if report.command == "diff" else "failed case"
+    noun = "broken case" if report.command in ("diff", "bisect") else "failed case"
+    room = replace(room, case_patches=report.repair is None)
     made = [*cases.in_full(groups["broken"], room, noun), *cases.dropped_suites(report, room)]
+    made += repair.blocks(report.repair, room)
     for prompt in [prompt for prompt in report.prompts if _shrank(report, prompt)][: room.cases]:
         title = ("The safe region shrank in ", *cases.prompt_name(prompt, room))
         made += [Heading(title), *details.polytope(prompt)]

@@ -4,6 +4,7 @@ import datetime
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
 import git
 
+_FIELDS = "%H%n%P%n%cI%n%aN%n%aE%n%s"
 _UNSHALLOW = "git fetch --unshallow origin (with actions/checkout, set fetch-depth: 0)"
 # A user's log.follow, log.showSignature or i18n settings would change what is printed.
 _LOG = ("-c", "log.follow=false", "log", "-z", "--no-show-signature", "--encoding=UTF-8")
@@ -158,11 +160,36 @@ def commits_touching(repository: Repository, tip: str, paths: Collection[str]) -
 
     A merge counts as one change.
     """
-    fields = "--format=%H%n%P%n%cI%n%aN%n%aE%n%s"
-    output = repository.run(*_LOG, "--first-parent", fields, tip, "--", *paths)
-    for record in filter(None, output.decode(errors="replace").split("\0")):
-        id, parents, date, *texts = record.split("\n", 5)
-        yield Commit(id, parents.split(), datetime.datetime.fromisoformat(date), *texts)
+    output = repository.run(*_LOG, "--first-parent", f"--format={_FIELDS}", tip, "--", *paths)
+    return map(_commit, filter(None, output.decode(errors="replace").split("\0")))
+
+
+def commits_between(repository: Repository, old: str, new: str) -> list[tuple[Commit, list[str]]]:
+    """Each commit that leads from `old` to `new`, with the paths that it changes."""
+    options = ("--ancestry-path", "--name-only", "--no-renames", "--no-relative", "-m")
+    output = repository.run(*_LOG, *options, f"--format=%x00/{_FIELDS}", f"{old}..{new}", "--")
+    found: dict[str, tuple[Commit, list[str]]] = {}
+    for entry in output.split(b"\0/")[1:]:  # no path starts with a slash
+        record, _, paths = entry.partition(b"\0")
+        commit = _commit(record.decode(errors="replace"))
+        # A merge is listed once for each parent, and the paths of all are a safe superset.
+        found.setdefault(commit.id, (commit, []))[1].extend(
+            nul_separated(paths.removeprefix(b"\n"))
+        )
+    return list(found.values())
+
+
+def _commit(record: str) -> Commit:
+    id, parents, date, *texts = record.split("\n", 5)
+    return Commit(id, parents.split(), datetime.datetime.fromisoformat(date), *texts)
+
+
+def former_names(repository: Repository, tip: str, path: str) -> list[str]:
+    """The earlier names of a file, newest first. A file that it was copied from is not one."""
+    options = ("--follow", "-M", "--name-status", "--format=", "--diff-filter=RC")
+    words = [w.strip("\n") for w in nul_separated(repository.run(*_LOG, *options, tip, "--", path))]
+    moves = zip(words[::3], words[1::3], strict=True)
+    return [old for _, old in takewhile(lambda move: move[0].startswith("R"), moves)]
 
 
 def merged_authors(repository: Repository, merge: Commit, paths: Collection[str]) -> list[str]:

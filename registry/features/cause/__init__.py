@@ -1,8 +1,9 @@
 """For each confirmed regression, the edit that did it. This never alters the verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from registry.catalog.cases import Case
+from registry.catalog.catalog import Catalog
 from registry.engine.edits import Edits
 from registry.engine.run import JobResults, Run
 from registry.engine.runner import Runner, Trial, together
@@ -59,7 +60,10 @@ async def explain(
         found = Culprits("one", frozenset({0}), frozenset({0}), report.base)
     elif runner:
         search = Search(
-            len(edits), replay_of(run, runner, edits, suite, case), report.base, report.head
+            len(edits),
+            replay_of(run, runner, edits.catalog_without, suite, case),
+            report.base,
+            report.head,
         )
         found = await search.run(text_only=only_text)
     else:
@@ -69,7 +73,9 @@ async def explain(
     _record(report, found, edits, others)
 
 
-def replay_of(run: Run, runner: Runner, edits: Edits, suite: Suite, case: Case) -> Replay:
+def replay_of(
+    run: Run, runner: Runner, without: Callable[[Undone], Catalog], suite: Suite, case: Case
+) -> Replay:
     """Samples a case on head with some edits undone."""
     change = suite.change
     assert change and change.base
@@ -77,7 +83,7 @@ def replay_of(run: Run, runner: Runner, edits: Edits, suite: Suite, case: Case) 
 
     async def replay(undone: Undone, numbers: range) -> list[bool | None] | None:
         try:
-            target = change.head.read_from(edits.catalog_without(undone)).target(run.resources)
+            target = change.head.read_from(without(undone)).target(run.resources)
         except InvalidFiles:
             return None
         if target.refusal(case):

@@ -28,7 +28,7 @@ from registry.report.blocks import (
     diff_role,
     pieces,
 )
-from registry.report.sections import cases, details, findings, summary, verdict, wording
+from registry.report.sections import cases, details, findings, repair, summary, verdict, wording
 from registry.report.sections.cases import Entry
 from registry.report.sections.wording import DisplayLimits, points
 from registry.report.shape import CaseReport, Interval, PromptReport, Report
@@ -164,6 +164,7 @@ def to_html(report: Report) -> str:
         cases=cases,
         details=details,
         findings=findings,
+        repair=repair,
         summary=summary,
         verdict=verdict,
         wording=wording,

@@ -70,7 +70,7 @@ def _lines(edit: Edit, room: DisplayLimits) -> list[Block]:
 
 
 def _patch(patch: str, room: DisplayLimits) -> list[Block]:
-    if not patch:
+    if not (patch and room.case_patches):
         return []
     if for_terminal(room.clip(patch, 4)) != patch:  # shortened or escaped, it would not apply
         return [Paragraph(Span("The patch is left out here. The JSON report has it.", "muted"))]

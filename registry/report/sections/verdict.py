@@ -20,6 +20,8 @@ def word(report: Report, verdict: Verdict) -> str:
     """With one side there is no change to block, and a map is no pass mark."""
     if (report.command, verdict) == ("explore", "pass"):
         return "Mapped"
+    if report.command == "bisect":
+        return "Found" if verdict == "block" else "Not found"
     return "Failed" if verdict == "block" and report.command != "diff" else _WORDS[verdict]
 
 

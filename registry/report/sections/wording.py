@@ -17,6 +17,7 @@ class DisplayLimits:
     rows: int  # of one list or table
     characters: int  # of one answer or message
     prompts: int  # whose details are shown
+    case_patches: bool = True  # false where one repair stands for them all
 
     def clip(self, text: str, times: int = 1) -> str:
         kept = self.characters * times
