@@ -11,8 +11,9 @@ from registry.catalog.cases import Case
 from registry.catalog.prompts import PromptFolder
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.extraction import NoJson, parse_json, without_reasoning
-from registry.engine.asking import ROLE, ask_judge, fenced, read_verdict
+from registry.engine.asking import ROLE, AnswerVerdict, fenced, read_verdict
 from registry.engine.judges import Judge, answer_judge, rubric_judge
+from registry.engine.questions import Question
 from registry.engine.run import Contribution, Run
 from registry.engine.runner import Grader
 from registry.engine.subjects import Change, PromptSubject, Subject
@@ -47,23 +48,40 @@ class JudgeGrader:
 
     async def grade(self, case: Case, answer: Answer, draw: Draw) -> Sequence[CheckResult]:
         results = []
-        prompt = self._judge.prompt
-        read = partial(read_verdict, judged=answer.text)
         for rubric in self._rubrics_to_grade(case):
-            try:
-                messages = self._judge.messages(
-                    {**_template_variables(case, answer), "rubric": rubric}
-                )
-            except InvalidFiles as error:
-                raise CallFailed(str(error)) from error
-            messages = with_media(messages, [case.input, case.follow_ups])
-            call = ModelCall(self.models[0], Request(messages, prompt.params))
-            verdict = await ask_judge(self._pool, call, draw, read, prompt.output.attempts)
+            verdict = await self.question(case, answer, rubric).verdict(draw)
             results.append(CheckResult(self._name, verdict.passed, verdict.reason))
         return results
 
+    def question(self, case: Case, answer: Answer, rubric: str) -> Question[AnswerVerdict]:
+        variables = {**_template_variables(case, answer), "rubric": rubric}
+        call = judge_call(self._judge, self.models[0], case, variables)
+        read = partial(read_verdict, judged=answer.text)
+        return Question(self._pool, call, read, self._judge.prompt.output.attempts)
+
     def _rubrics_to_grade(self, case: Case) -> list[str]:
         return rubrics(case) if self._name == RUBRIC else [""]
+
+
+def judge_call(
+    judge: Judge, model: ModelSettings, case: Case, variables: Mapping[str, str]
+) -> ModelCall:
+    """A judge's request about a case, with the case's images. Raises CallFailed."""
+    try:
+        messages = with_media(judge.messages(variables), [case.input, case.follow_ups])
+    except InvalidFiles as error:
+        raise CallFailed(str(error)) from error
+    return ModelCall(model, Request(messages, judge.prompt.params))
+
+
+def answer_text(answer: Answer) -> str:
+    """An answer as a judge reads it, with its tool calls."""
+    calls = [f"[calls the tool {c.name} with {_dumped(c.arguments)}]" for c in answer.tool_calls]
+    return "\n".join([*calls, answer.text]).strip() or "(no answer)"
+
+
+def fenced_request(case: Case) -> str:
+    return fenced("\n".join(_request_lines(case)))
 
 
 def _template_variables(case: Case, answer: Answer) -> dict[str, str]:
@@ -71,15 +89,14 @@ def _template_variables(case: Case, answer: Answer) -> dict[str, str]:
 
     Assertions are left out, so they cannot bias it.
     """
-    calls = [f"[calls the tool {c.name} with {_dumped(c.arguments)}]" for c in answer.tool_calls]
-    said = fenced("\n".join([*calls, answer.text]).strip() or "(no answer)")
+    said = fenced(answer_text(answer))
     data = _whole_json(answer)
     system = [text_of(turn["content"]) for turn in answer.conversation if turn["role"] == "system"]
     return {
         "input": _dumped(case.input, 2),
-        "output": said if data is None or calls else _dumped(data, 2),
+        "output": said if data is None or answer.tool_calls else _dumped(data, 2),
         "instructions": fenced("\n\n".join(system)) if system else "",
-        "request": fenced("\n".join(_request_lines(case))),
+        "request": fenced_request(case),
         "answer": said,
     }
 

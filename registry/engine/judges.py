@@ -30,6 +30,8 @@ FOLDER = "judges"
 SIBLING = "-judge"
 TARGET_SYSTEM, TARGET_USER = "target_system_prompt", "target_user_prompt_template"
 ANSWER_INPUTS = ("input", "output", "instructions", "request", "answer", "rubric")
+PREFER = "prefer"
+PAIR_INPUTS = ("criterion", "request", "first", "second")
 
 
 def declared_criteria(text: str) -> tuple[str, ...]:
@@ -83,6 +85,10 @@ class Judge:
         return not self.version.variables.isdisjoint(("output", "answer"))
 
     @property
+    def reads_pairs(self) -> bool:
+        return self.version.variables.issuperset(("first", "second"))
+
+    @property
     def reads_target(self) -> bool:
         return self.version.reads(TARGET_SYSTEM)
 
@@ -102,7 +108,7 @@ class Judge:
     def checked(self) -> "Judge":
         """Return this judge if its templates are usable, or raise InvalidFiles."""
         self._blank_messages()
-        if self.version.user and not (self.reads_answers or self.reads_target):
+        if self.version.user and not (self.reads_answers or self.reads_pairs or self.reads_target):
             cause = "the judge's templates never show it what to judge"
             fix = (
                 f"Use {{{{ {TARGET_SYSTEM} }}}} to judge prompts, or {{{{ output }}}} for answers."
@@ -112,7 +118,7 @@ class Judge:
 
     def _blank_messages(self) -> list[Message]:
         names = ANSWER_INPUTS if self.reads_answers else (TARGET_SYSTEM, TARGET_USER)
-        return self.messages(dict.fromkeys(names, "…"))
+        return self.messages(dict.fromkeys(PAIR_INPUTS if self.reads_pairs else names, "…"))
 
 
 def find_judge(catalog: Catalog, name: str) -> Judge | None:
@@ -135,7 +141,7 @@ def prompt_judges(catalog: Catalog, problems: list[Problem]) -> list[Judge]:
     for name in judge_names(catalog):
         with collecting(problems):
             judge = find_judge(catalog, name)
-            if judge and not judge.checked().reads_answers:
+            if judge and not (judge.checked().reads_answers or judge.reads_pairs):
                 judges.append(judge)
     return judges
 
@@ -162,6 +168,16 @@ def rubric_judge(catalog: Catalog) -> Judge:
     if not (judge.reads_answers and judge.version.reads("rubric")):
         cause = "a judge that replaces the built-in rubric must see the rubric and the answer"
         raise invalid(judge.version.folder, None, cause, "Use {{ rubric }} and {{ answer }}.")
+    return judge.checked()
+
+
+def prefer_judge(catalog: Catalog) -> Judge:
+    judge = find_judge(catalog, PREFER)
+    assert judge is not None  # it is built in
+    if not (judge.reads_pairs and judge.version.reads("criterion")):
+        cause = "a judge that replaces the built-in prefer must see the criterion and both answers"
+        fix = "Use {{ criterion }}, {{ first }} and {{ second }}."
+        raise invalid(judge.version.folder, None, cause, fix)
     return judge.checked()
 
 
@@ -201,6 +217,8 @@ def judge_problems(catalog: Catalog) -> list[Problem]:
             elif id.startswith(f"{FOLDER}/"):
                 Judge(prompt).checked()
             answer_judge(catalog, prompt)
+            if prompt.config.prefer:
+                prefer_judge(catalog)
     return problems
 
 

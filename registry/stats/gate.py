@@ -38,7 +38,7 @@ class Pair(NamedTuple):
     number: int
 
 
-def _log_mean(logs: Sequence[float]) -> float:
+def log_mean(logs: Sequence[float]) -> float:
     peak = max(logs)
     return peak + log(sum(exp(value - peak) for value in logs) / len(logs))
 
@@ -52,8 +52,15 @@ def case_payoff(base: bool, head: bool, bet: tuple[float, float]) -> float:
     return payoff
 
 
-def _case_evidence(counts: _Counts) -> float:
-    return _log_mean(
+def pairs_to_confirm(threshold: float) -> int:
+    """Enough pairs to confirm a case that always passes on one side and fails on the other."""
+    best_payoff = log(case_payoff(True, False, _CASE_HYPOTHESES[0]))
+    return ceil((threshold + log(len(_CASE_HYPOTHESES))) / best_payoff)
+
+
+def case_evidence(counts: _Counts) -> float:
+    """The log evidence, from pairs counted by their results, that the first side passes more."""
+    return log_mean(
         [
             sum(n * log(case_payoff(*pair, bet)) for pair, n in counts.items())
             for bet in _CASE_HYPOTHESES
@@ -62,7 +69,7 @@ def _case_evidence(counts: _Counts) -> float:
 
 
 def _suite_evidence(counts: _Counts, gain_of_drop: int, tolerance: float = 0.0) -> float:
-    return _log_mean(
+    return log_mean(
         [
             sum(
                 n * log(1 + stake * (tolerance + gain_of_drop * (base - head)))
@@ -90,12 +97,12 @@ class _Test:
 
     def confirms_regression(self) -> bool:
         if self.stream == "case":
-            return _case_evidence(self.fresh) >= self.threshold
+            return case_evidence(self.fresh) >= self.threshold
         return _suite_evidence(self.fresh, +1) >= self.threshold
 
     def dismisses_regression(self) -> bool:
         if self.stream == "case":
-            return _case_evidence(self.fresh) <= -_DISMISSAL_EVIDENCE
+            return case_evidence(self.fresh) <= -_DISMISSAL_EVIDENCE
         return (
             _suite_evidence(self.screened + self.fresh, -1, _TOLERATED_SUITE_DROP)
             >= _DISMISSAL_EVIDENCE
@@ -166,9 +173,7 @@ class Gate:
         if not self.suspects:
             return []
         threshold = self._threshold + log(len(self.suspects))
-        # A batch is enough pairs to confirm a case that always passes on base and fails on head.
-        best_payoff = log(case_payoff(True, False, _CASE_HYPOTHESES[0]))
-        batch = ceil((threshold + log(len(_CASE_HYPOTHESES))) / best_payoff)
+        batch = pairs_to_confirm(threshold)
         tests = [_Test("case", [case], batch, threshold) for case in self.suspects]
         pairs_per_case = ceil(_SUITE_PAIRS / self._cases)
         suite = _Test("suite", range(self._cases), pairs_per_case, self._threshold, screened)

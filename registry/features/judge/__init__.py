@@ -4,12 +4,15 @@ The rest of this package is imported only if a judge model is configured.
 """
 
 from registry.catalog.catalog import Catalog
-from registry.engine.run import Plan, Run
+from registry.engine.run import Contribution, Plan, Run
 from registry.errors import Problem
 from registry.report.shape import Reason, Skipped
 
 
 def plan(run: Run) -> Plan:
+    if run.policy.gate.judges == "off" and not run.one_sided:
+        off = Skipped(stage="judge", reason='gate.judges is "off"')
+        return Plan(known=Contribution(skipped=[off]))
     if model := run.policy.models.get("judge"):
         if run.options.command == "calibrate":
             from registry.features.judge.calibration import plan_calibration

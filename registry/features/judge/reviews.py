@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from registry.catalog.cases import Case
-from registry.checks.answer import Answer
-from registry.checks.expectation import Expectation
 from registry.checks.quotations import (
     find_passage,
     is_placeholder,
@@ -21,22 +18,21 @@ from registry.checks.quotations import (
 )
 from registry.engine.asking import (
     BadReply,
-    NoValidReply,
     as_text,
-    ask_judge,
     fenced,
     lower_keys,
     stated_objects,
 )
 from registry.engine.judges import TARGET_SYSTEM, TARGET_USER, Judge
-from registry.engine.runner import Runner, Trial
+from registry.engine.questions import Question, ask_all
+from registry.engine.runner import Runner
 from registry.formats.excerpts import Excerpt, whole_file
 from registry.formats.version import MessageTemplate, Version
 from registry.hashing import digest
 from registry.models.pool import ModelPool
 from registry.models.types import Draw, Message, Request
 from registry.settings import ModelSettings
-from registry.targets.base import ModelCall, Target
+from registry.targets.base import ModelCall
 
 SEVERITIES = ("pass", "minor", "major")  # mildest first
 CORE_CRITERIA = 3  # the first ones weigh most
@@ -67,7 +63,6 @@ _BLANK = {
     "severity": "<major, minor or pass>",
     "recommendation": "<rewrite>",
 }
-_NOTHING_ASSERTED = Case("review", "judge", {}, Expectation(stance="checks_only"))
 
 
 class Quotation(NamedTuple):
@@ -292,31 +287,17 @@ def review_messages(judge: Judge, text: JudgedText) -> list[Message]:
     return [{"role": "system", "content": "\n\n".join([*own, rules])}, *messages]
 
 
-class Reviewer(Target):
+class Reviewer(Question[Review]):
     """One judge, reading one text."""
 
     def __init__(self, judge: Judge, text: JudgedText, model: ModelSettings, pool: ModelPool):
-        self.judge, self._pool = judge, pool
-        self.call = ModelCall(
-            model, Request(review_messages(judge, text), judge.prompt.config.params)
-        )
-        self.fingerprint = digest(self.call.request.messages)
-        self.concurrency, self.models = model.concurrency, (model,)
-        self._read = partial(
-            read_review, criteria=judge.criteria, locate=text.locate, judged=text.whole
-        )
+        self.judge = judge
+        call = ModelCall(model, Request(review_messages(judge, text), judge.prompt.config.params))
+        read = partial(read_review, criteria=judge.criteria, locate=text.locate, judged=text.whole)
+        super().__init__(pool, call, read, judge.prompt.output.attempts)
 
     def draw(self, number: int = 0, stream: str = "screen", scope: str = "") -> Draw:
         return Draw(self.judge.id, stream, number, scope)
-
-    async def answer(self, case: Case, draw: Draw) -> Answer:
-        attempts = self.judge.prompt.output.attempts
-        try:
-            return Answer(
-                "", data=await ask_judge(self._pool, self.call, draw, self._read, attempts)
-            )
-        except NoValidReply as error:
-            return Answer("", malformed=str(error))
 
 
 @dataclass(frozen=True)
@@ -331,10 +312,4 @@ class Reviewed:
 
 
 async def run_reviews(runner: Runner, wanted: Sequence[tuple[Reviewer, Draw]]) -> list[Reviewed]:
-    outcomes = await runner.run([Trial(who, _NOTHING_ASSERTED, draw) for who, draw in wanted])
-    return [
-        Reviewed(outcome.answer.data, outcome.answer.malformed)
-        if outcome.answer
-        else Reviewed(None, outcome.error, replied=False)
-        for outcome in outcomes
-    ]
+    return [Reviewed(*replied) for replied in await ask_all(runner, wanted)]
