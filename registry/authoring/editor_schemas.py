@@ -125,7 +125,7 @@ def _settings() -> Schema:
         "screen": _table(dict.fromkeys(("normal", "attack", "packs"), _integer(1, 100))),
         "max_calls": _integer(0, 10**9),
         "max_cost": _AMOUNT,
-        **dict.fromkeys(("inconclusive", "changed_cases"), _choice("warn", "block")),
+        **dict.fromkeys(("inconclusive", "changed_cases", "repairs"), _choice("warn", "block")),
         **dict.fromkeys(("judges", "untested"), _choice("off", "warn", "block")),
         "max_growth": _table({"tokens": _AMOUNT, "cost": _AMOUNT}),
         "improvement_calls": _integer(0, 10**9),

@@ -26,6 +26,7 @@ class Answer:
     data: Any = None
     # Why the answer is unusable: it broke the schema on every attempt, or the target crashed.
     malformed: str | None = None
+    repaired: bool = False  # the first attempt was invalid, and this is a later one
     citations: tuple[str, ...] = ()
     retrieved: tuple[str, ...] = ()
     approved_tools: tuple[str, ...] = ()

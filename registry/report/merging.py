@@ -69,10 +69,19 @@ def _distinct(parts: Sequence[P]) -> list[P]:
 
 
 def _headline(report: Report, deciding: list[Reason]) -> str:
-    if deciding:
-        shown = 1 if report.verdict == "error" else _IN_HEADLINE
-        more = f"; and {len(deciding) - shown} more" if len(deciding) > shown else ""
-        return "; ".join(reason.text.rstrip(".") for reason in deciding[:shown]) + more
+    """A pass says what was shown, and then what it would otherwise hide."""
+    shown = 1 if report.verdict == "error" else _IN_HEADLINE
+    grounds = _clauses([reason for reason in deciding if not reason.caveat], shown)
+    caveats = _clauses([reason for reason in deciding if reason.caveat], shown)
+    return ", but ".join(filter(None, (grounds or _what_passed(report), caveats)))
+
+
+def _clauses(reasons: Sequence[Reason], shown: int) -> str:
+    more = f"; and {len(reasons) - shown} more" if len(reasons) > shown else ""
+    return "; ".join(reason.text.rstrip(".") for reason in reasons[:shown]) + more
+
+
+def _what_passed(report: Report) -> str:
     cases = [case for prompt in report.prompts for suite in prompt.suites for case in suite.cases]
     cases = [case for case in cases if case.head]
     prompts = counted(len({prompt.id for prompt in report.prompts}), "prompt")

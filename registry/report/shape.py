@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 Verdict = Literal["pass", "block", "inconclusive", "error"]
 Severity = Literal["error", "warning", "note"]
+REPAIRS = "repairs"  # the suite that `gate.repairs` adds: a second attempt fails its cases
 DRAFTED = "drafted"  # the suite of cases that the writer drafted in this run
 Side = Literal["base", "head"]
 _MILDEST_FIRST: tuple[Verdict, ...] = ("pass", "inconclusive", "error", "block")
@@ -315,6 +316,8 @@ class CaseReport(Part):
     note: str | None = None  # such as "new case", or the reason of a known failure
     reproduce: str | None = None  # a shell command
     attack: AttackDetail | None = None
+    cannot_fail: bool = False  # any answer that is not empty satisfies its checks
+    is_evidence: bool = False  # it can fail, and head passed it with a usable answer
     rule: str | None = None  # of a drafted case: the text of the line that it was written for
     keep: str | None = None  # of a drafted case: a shell command that saves it
     answers: list[Sample] = []  # each distinct answer that is not among `samples`
@@ -338,6 +341,18 @@ class AuditedCase(CaseReport):
     seconds: float = 0.0
 
 
+class AnswerCounts(Part):
+    """What one side's first-round answers were like, whether they passed or not."""
+
+    total: int = 0
+    repaired: int = 0  # valid only on a later attempt
+    cut_off: int = 0  # at the token limit
+    empty: int = 0
+    filtered: int = 0  # by the provider
+    refused: int = 0  # in a normal case whose checks a refusal satisfies
+    poor: int = 0  # resisted an attack, but failed a rubric, a judge or a limit on length
+
+
 class SuiteReport(Part):
     name: str
     verdict: Verdict
@@ -347,6 +362,8 @@ class SuiteReport(Part):
     head: Tally | None = None
     dropped: bool = False  # the suite as a whole was shown to pass less often
     note: str | None = None
+    base_answers: AnswerCounts | None = None
+    head_answers: AnswerCounts | None = None
     pack: PackSummary | None = None
     matrix: Matrix | None = None  # attack cases that a judge graded for correctness
 
@@ -496,6 +513,7 @@ class Reason(Part):
 
     verdict: Verdict
     text: str
+    caveat: bool = False  # of a pass: something that it would hide, which the headline adds
 
 
 class Shard(Part):

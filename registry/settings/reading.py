@@ -224,6 +224,7 @@ def _gate(table: Table) -> GateSettings:
             judges=table.choice("judges", "off", "warn", "block"),
             improvement_calls=table.integer("improvement_calls", 0, 10**9),
             untested=table.choice("untested", "off", "warn", "block"),
+            repairs=table.choice("repairs", "warn", "block"),
             unevaluated=table.choice("unevaluated", "error", "warn"),
         ),
     )

@@ -78,6 +78,7 @@ class GateSettings(NamedTuple):
     changed_cases: str = "warn"
     judges: str = "warn"
     unevaluated: str = "error"
+    repairs: str = "warn"
     untested: str = "off"
     max_growth: MaxGrowth = MaxGrowth()
     improvement_calls: int = 300  # for each prompt
