@@ -44,7 +44,7 @@ class Registration:
 
     def over(self, past: Tree) -> MountedTree:
         settings, now = self.today.settings, self.today.tree
-        paths = [settings.path, baseline.path_of(settings), *settings.scan.blocklist]
+        paths = [settings.path, baseline.path_of(settings)]
         paths += (posixpath.join(r, name) for r in settings.roots for name in _GRADING_FOLDERS)
         mounts = {path: Mount(now, path) for path in paths}
         for id in chain_ids(self.today):

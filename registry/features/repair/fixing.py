@@ -1,7 +1,7 @@
 """`registry fix`: the smallest repair of a blocked change that passes the whole gate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from registry.engine.pipeline import execute_jobs, schedule
 from registry.engine.rewriting import Files
@@ -13,7 +13,7 @@ from registry.features.repair.rewording import confirmed_rewordings
 from registry.features.repair.search import Undoing, smallest_undoing
 from registry.features.repair.trial import BlockedChange
 from registry.report.merging import masked
-from registry.report.shape import Report, Tally
+from registry.report.shape import Report, Tally, Usage
 from registry.wording import listed
 
 _ROUNDS = 5  # a repair can uncover further broken cases, as the gate names only the first few
@@ -37,8 +37,7 @@ async def fix(run: Run, warn: Warn, progress: Progress) -> Fix:
         found = Fix(report)
         if report.verdict == "block":
             await _Repairer(BlockedChange(run, runner), found).repair(results)
-            for name, value in vars(run.resources.pool.spending).items():
-                setattr(report.usage, name, value)
+            report.usage = Usage(**asdict(run.resources.pool.spending))
         return found
 
 
