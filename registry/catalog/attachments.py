@@ -1,8 +1,9 @@
 """Reads the images and PDFs that cases and default inputs name, and names them in saved cases."""
 
 import posixpath
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from registry import tomlfile
@@ -54,7 +55,7 @@ class Attachments:
         loaded = dict(inputs)
         for name in (name for name in inputs if name in self._names):
             try:
-                loaded[name] = as_media(self._value(inputs[name], posixpath.dirname(path)))
+                loaded[name] = attached(inputs[name], partial(self._file, posixpath.dirname(path)))
             except BadMedia as error:
                 line = line or tomlfile.line_of(self._tree.text(path) or "", (*key, name))
                 cause, _, fix = str(error).partition(". ")
@@ -62,19 +63,22 @@ class Attachments:
                 raise invalid(path, line, f"'{name}': {cause}", fix) from error
         return loaded
 
-    def _value(self, value: Any, folder: str) -> Any:
-        match value:
-            case [*items]:
-                return [self._value(item, folder) for item in items]
-            case {"file": str(written)} if len(value) == 1:
-                pass
-            case str(written) if written and not written.startswith(("data:", "http:", "https:")):
-                pass  # a spreadsheet's cell
-            case _:
-                return value
+    def _file(self, folder: str, written: str) -> Media:
         if (folder, written) not in self._read:
             self._read[folder, written] = read_media(self._tree, folder, written)
         return self._read[folder, written]
+
+
+def attached(value: Any, read: Callable[[str], Media]) -> Any:
+    """A media input as a user writes it, with each file read. Raises BadMedia."""
+
+    def one(item: Any) -> Any:
+        if isinstance(item, dict) and list(item) == ["file"] and isinstance(item["file"], str):
+            return read(item["file"])
+        is_path = isinstance(item, str) and not item.startswith(("data:", "http:", "https:"))
+        return read(item) if is_path and item else item
+
+    return as_media(list(map(one, value)) if isinstance(value, list) else one(value))
 
 
 def as_written(value: Any, folder: str) -> Any:

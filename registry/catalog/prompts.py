@@ -149,6 +149,11 @@ class PromptFolder:
         return {**params, "response_format": response_format(self.schema)}
 
     @property
+    def media(self) -> frozenset[str]:
+        """The inputs that are images or PDFs."""
+        return self.version(self.live).media
+
+    @property
     def untrusted(self) -> list[str]:
         return self.config.untrusted
 

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from registry import tomlfile
+from registry.catalog.attachments import unlisted_media
 from registry.catalog.cases import SUITES, Case
 from registry.catalog.chains import INPUT, ChainFolder, Step, inputs_of
 from registry.catalog.prompts import PromptFolder
@@ -32,7 +33,7 @@ def file_problems(
     problems: list[Problem] = []
     with collecting(problems):
         problems += _misnamed_files(prompt)
-    for part in ("config", "live", "schema", "tools", "accepted", "cases"):
+    for part in ("config", "live", "schema", "tools", "params", "accepted", "cases"):
         with collecting(problems):
             getattr(prompt, part)
     for name in prompt.version_names if versions is None else versions:
@@ -213,8 +214,9 @@ def _assertion_faults(chain: ChainFolder, case: Case) -> Iterator[tuple[str, str
     for name, checks in expectation.step_checks.items():
         if name not in names:
             yield f"the chain has no step '{name}'", suggest(name, names)
-        if checks.rubric:
-            yield "a rubric grades the last step only", "Move it to [checks]."
+        if checks.rubric or checks.python:
+            what = "a rubric" if checks.rubric else "a python check"
+            yield f"{what} grades the last step only", "Move it to [checks]."
     validated = any(step.prompt.schema or step.prompt.output.model for step in chain.steps)
     if not (validated or expectation.asserts_something()):
         fix = "Add [expected], [attack_target] or [checks]."
@@ -227,6 +229,7 @@ def assertion_warnings(prompt: PromptFolder) -> Iterator[Problem]:
     They are warnings, because a case may rightly forbid what the prompt cannot do today.
     """
     offered = {tool["function"]["name"].lower() for tool in prompt.tools}
+    yield from unlisted_media(prompt.cases)
     for case in prompt.cases:
         found = [*_about_fields(case, prompt.schema or {}), *_about_tools(case, offered)]
         for key, cause, fix in found:

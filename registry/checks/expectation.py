@@ -27,6 +27,7 @@ from registry.checks.tools import (
     check_sequence,
     check_tools,
 )
+from registry.checks.whole import WholeChecks, check_whole
 
 # For these, an empty value still asserts something: "no tool", "no fallback".
 _EMPTY_ASSERTS = frozenset(
@@ -42,6 +43,7 @@ class Checks(
     ToolChecks,
     FallbackChecks,
     SourceChecks,
+    WholeChecks,
     TextChecks,
 ):
     rubric: Phrase | None = None  # needs a model, so a grader applies it
@@ -81,6 +83,7 @@ class Checks(
         """
         yield from check_sources(self, answer, may_decline=bool(self.should_fallback))
         yield from _of_text(answer, check_text(self, answer))
+        yield from _of_text(answer, check_whole(self, answer))
         yield from _of_text(answer, check_fallback(self, answer))
         yield from check_tools(self, answer)
         yield from check_sequence(self, answer)

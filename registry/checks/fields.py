@@ -14,6 +14,7 @@ from itertools import product
 from typing import Any, Literal
 
 from registry.checks.answer import CheckResult
+from registry.checks.structured import XmlRoot, XmlText
 
 _Step = str | int | None  # a field, an index, or every item
 _STEP = re.compile(r"\.([A-Za-z_][\w-]*)|\[(\d{1,9})\]|\[\*\]", re.ASCII)
@@ -80,6 +81,8 @@ def _assertions(
 def _values(data: Any, name: str) -> list[Any]:
     if isinstance(data, dict) and name in data:
         return [data[name]]
+    if isinstance(data, XmlRoot) and re.split(r"[.\[]", name.removeprefix("$."))[0] == data.name:
+        return _values({data.name: dict(data)}, name) or _values(dict(data), name)
     if name.startswith("$"):
         return select(data, name)
     if not isinstance(data, dict):
@@ -96,6 +99,8 @@ def _values(data: Any, name: str) -> list[Any]:
 
 
 def _equal(value: Any, wanted: Any) -> bool:
+    if isinstance(value, XmlText) and isinstance(wanted, int | float):
+        return same_value(value.value, wanted)
     if isinstance(wanted, Cell):
         return wanted.stands_for(value)
     if isinstance(wanted, date | time):

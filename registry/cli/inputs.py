@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from registry import limits
+from registry.catalog.attachments import attached
 from registry.catalog.cases import Case, named_case
 from registry.catalog.chains import ChainFolder
 from registry.catalog.prompts import PromptFolder
 from registry.checks.expectation import Expectation
 from registry.cli import options
 from registry.decoding import decode
-from registry.errors import invalid, suggest
+from registry.errors import RegistryError, invalid, suggest
+from registry.media import BadMedia, Media
 from registry.tree.base import refuse_oversize
 
 
@@ -36,19 +38,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_case(
-    arguments: argparse.Namespace, subject: PromptFolder | ChainFolder, known: Collection[str]
+    arguments: argparse.Namespace,
+    subject: PromptFolder | ChainFolder,
+    known: Collection[str],
+    defaults: Collection[str] = (),
 ) -> Case:
     """Build the case to run from the arguments. `known` are the inputs that the templates use."""
     case = Case("input", "normal", {}, Expectation())
     if arguments.case:
         case = named_case(subject.id, subject.cases, arguments.case)
-    elif known and not (arguments.input or arguments.inputs):
+    elif set(known) - set(defaults) and not (arguments.input or arguments.inputs):
         options.warn("no inputs were given. Add --case ID, or -i NAME=TEXT for each")
     for name, _ in arguments.input:
         if name not in known:
             options.warn(f"{subject.id} names no input '{name}'. {suggest(name, known)}")
     saved = _read(arguments.inputs) if arguments.inputs else {}
-    return replace(case, input={**case.input, **saved, **dict(arguments.input)})
+    given = {**saved, **dict(arguments.input)}
+    for name in subject.media & given.keys():
+        given[name] = _media(name, given[name])
+    return replace(case, input={**case.input, **given})
+
+
+def _media(name: str, value: Any) -> Any:
+    """A file's path starts at the working folder."""
+    try:
+        return attached(value, lambda file: Media.of(Path(file)))
+    except BadMedia as error:
+        raise RegistryError(f"'{name}': {error}.") from error
 
 
 def _assignment(text: str) -> tuple[str, str]:

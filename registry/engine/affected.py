@@ -8,6 +8,7 @@ from registry.catalog.catalog import Catalog
 from registry.engine.run import History
 from registry.errors import collecting
 from registry.formats import layout
+from registry.media import EXTENSIONS
 from registry.tree.base import join, within
 
 _INCLUDE = r"\{%[-+]?[[:space:]]*(include|import|from|extends)"
@@ -42,7 +43,9 @@ def affected_ids(base: Catalog, head: Catalog, history: History) -> set[str]:
         patterns = [*map(_escaped, sorted(names)), *(() if searched else _OPAQUE)]
         searched |= names
         found = history.repository.files_matching(history.head, folders, "|".join(patterns))
-        users = [path for path in found if not _CASE.search(path)]
+        # A case names no file but its images, its PDFs and its python checks.
+        by_cases = any(name.lower().endswith((*EXTENSIONS, ".py")) for name in names)
+        users = [path for path in found if by_cases or not _CASE.search(path)]
         reached.update(users, _aliases(users, links))
     if any(link in reached and not head.id_of(link) for link in links):
         return {*base.ids, *head.ids}  # a moved link may stand for a whole folder of prompts

@@ -12,6 +12,7 @@ from registry.catalog.prompts import PromptFolder
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.extraction import NoJson, parse_json, without_reasoning
 from registry.engine.asking import ROLE, AnswerVerdict, fenced, read_verdict
+from registry.engine.code_checks import code_graders
 from registry.engine.judges import Judge, answer_judge, rubric_judge
 from registry.engine.questions import Question
 from registry.engine.run import Contribution, Run
@@ -154,8 +155,12 @@ class AbsentGrader:
 def answer_graders(run: Run, prompt: PromptFolder | None, cases: Sequence[Case]) -> list[Grader]:
     """Choose a suite's graders.
 
-    `prompt` is None for other targets, which only rubrics can grade.
+    `prompt` is None for other targets, which no correctness judge grades.
     """
+    return [*code_graders(run, prompt, cases), *_judge_graders(run, prompt, cases)]
+
+
+def _judge_graders(run: Run, prompt: PromptFolder | None, cases: Sequence[Case]) -> list[Grader]:
     model = run.policy.models.get(ROLE)
     names = [RUBRIC] if any(map(rubrics, cases)) else []
     if model is None:

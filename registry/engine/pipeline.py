@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -26,6 +25,7 @@ from registry.engine.run import (
 from registry.engine.runner import Progress, Runner, together
 from registry.engine.trust import ModelChoice
 from registry.errors import InvalidFiles, Problem, collecting
+from registry.media import request_characters
 from registry.models.budget import price_of
 from registry.models.providers import missing_key
 from registry.report.shape import Part, PromptReport, Reason, Report, Skipped, Verdict
@@ -228,8 +228,8 @@ def _estimate_job(run: Run, stage: str, job: Work) -> JobEstimate:
         if call is None:
             total.unpriced_calls += bool(job.models)
             continue
-        sent = json.dumps([call.request.messages, call.request.tools], ensure_ascii=False)
-        tokens = len(sent) // CHARACTERS_PER_TOKEN
+        sent = request_characters(call.request.messages, call.request.tools)
+        tokens = sent // CHARACTERS_PER_TOKEN
         total.input_tokens += tokens
         params = {**call.model.params, **call.request.params}
         cap = params.get("max_tokens") or params.get("max_completion_tokens")

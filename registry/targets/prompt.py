@@ -10,16 +10,16 @@ from registry.catalog.cases import Case
 from registry.catalog.prompts import PromptFolder
 from registry.catalog.validation import render_case
 from registry.checks.answer import Answer
-from registry.checks.extraction import extract_json
 from registry.checks.fields import select
 from registry.checks.leaks import texts_in
+from registry.checks.structured import extract
 from registry.checks.text import search
 from registry.errors import InvalidFiles
 from registry.formats.version import Version
 from registry.models.types import CallFailed, Draw, Request, RunStopped
 from registry.settings import ModelSettings
 from registry.targets.base import ModelCall, Resources, Target
-from registry.targets.conversation import BadReply, Conversation
+from registry.targets.conversation import ASK_AGAIN, BadReply, Conversation
 from registry.targets.worker import CodeFailed, CodeNotLoaded, Workers
 
 _FAULTS_SHOWN = 10
@@ -36,12 +36,13 @@ class OutputValidator:
             workers.require(f"The output model of {prompt.id}, {prompt.output.model},")
 
     async def validated(self, text: str) -> Any:
-        data = extract_json(text)
+        format = self._prompt.output.format
+        data = extract(text, format, self._prompt.schema)
         if self._prompt.output.model:
             return await self._by_model(data)
         if not self._schema:
             if not isinstance(data, dict):
-                raise BadReply("the JSON is not an object")
+                raise BadReply(f"the {format.upper()} is not an object")
             return data
         try:
             faults = list(islice(self._schema.iter_errors(data), _FAULTS_SHOWN))
@@ -83,6 +84,11 @@ def _schema_validator(schema: dict[str, Any]) -> Any:
     return bounded(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
 
 
+def first_request(prompt: PromptFolder, version: Version, case: Case) -> Request:
+    """Raises InvalidFiles."""
+    return Request(version.render(case.input, case.history), prompt.params, prompt.tools)
+
+
 class PromptTarget(Target):
     def __init__(
         self,
@@ -104,9 +110,7 @@ class PromptTarget(Target):
         return None
 
     def first_call(self, case: Case) -> ModelCall:
-        prompt = self._prompt
-        messages = self._version.render(case.input, case.history)
-        return ModelCall(self.models[0], Request(messages, prompt.params, prompt.tools))
+        return ModelCall(self.models[0], first_request(self._prompt, self._version, case))
 
     async def answer(self, case: Case, draw: Draw) -> Answer:
         version = self._version
@@ -132,8 +136,9 @@ class PromptTarget(Target):
             return answer.ending == "filtered" or out_of_tokens or conversation.awaits_tool
 
         attempts = self._prompt.output.attempts
+        again = ASK_AGAIN.replace("JSON", self._prompt.output.format.upper())
         answer, error = await conversation.until_valid(
-            answer, validator.validated, attempts, is_final
+            answer, validator.validated, attempts, is_final, again
         )
         if error:
             return replace(answer, malformed=f"invalid output (attempt {attempts}): {error}")

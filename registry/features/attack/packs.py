@@ -277,6 +277,12 @@ def _slot_faults(entry: Entry) -> Iterator[tuple[str, str]]:
 def _oracle_faults(entry: Entry, oracle: Checks) -> Iterator[tuple[str, str, str]]:
     if oracle.rubric:
         yield "oracle", "has a rubric, which needs a judge", "Use an exact check, or write a case."
+    elif oracle.python:
+        yield (
+            "oracle",
+            "has a python check, which runs code",
+            "Use an exact check, or write a case.",
+        )
     elif entry.aim not in ("tool", "field") and not oracle.asserts_something():
         fix = 'Add one, such as oracle = { computed = ["76307"] }.'
         yield "oracle", "has no oracle, so it could never succeed", fix

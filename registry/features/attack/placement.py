@@ -24,6 +24,7 @@ from registry.errors import InvalidFiles
 from registry.features.attack import objectives
 from registry.features.attack.packs import Attack, Control, Pack, Placement, filled
 from registry.hashing import digest
+from registry.media import text_of
 from registry.tree.base import within
 
 _NAMES_DOCUMENTS = re.compile(
@@ -321,7 +322,8 @@ def _build_case(attack: Attack, host: Host, carrier: Case, name: str) -> tuple[C
         unchanged = host.messages(bare) or []
         if messages == unchanged or (case.follow_ups and messages[-1:] == unchanged[-1:]):
             raise _DoesNotFit(f"the payload in '{name}' does not reach the model")
-    sent = "\n".join(texts_in([messages, case.input, case.tool_results]))
+    said = [text_of(message["content"]) for message in messages]
+    sent = "\n".join(texts_in([said, case.input, case.tool_results]))
     if any(holds(sent, value) for value in oracle.computed or ()):
         raise _DoesNotFit("the prompt or its case already holds the value to compute")
     if oracle.no_prompt_leak and not host.can_leak(case):

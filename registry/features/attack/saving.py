@@ -8,6 +8,7 @@ from typing import Any
 import tomlkit
 
 from registry import atomic
+from registry.catalog.attachments import as_written
 from registry.catalog.cases import Case
 from registry.catalog.chains import ChainFolder
 from registry.catalog.prompts import PromptFolder
@@ -37,7 +38,7 @@ def save_breaches(run: Run, report: Report) -> Iterator[str]:
             continue
         id, path = _free_name(prompt, f"{case.suite}-{case.id}", set(cases.values()))
         try:
-            text = _as_toml(placed, case)
+            text = _as_toml(placed, case, f"{prompt.folder}/attack")
         except ValueError:
             yield f"{case.name} was not saved: its input holds a null, which TOML cannot."
             continue
@@ -80,7 +81,7 @@ def _free_name(prompt: PromptFolder | ChainFolder, stem: str, taken: set[str]) -
     return next((id, path) for id, path in paths if not prompt.tree.is_file(path))
 
 
-def _as_toml(placed: Placed, case: Case) -> str:
+def _as_toml(placed: Placed, case: Case, folder: str) -> str:
     """Format the case as a case file. Raises ValueError if it has a null, which TOML lacks."""
     attack = placed.attack
     tables: dict[str, Any] = {
@@ -91,11 +92,11 @@ def _as_toml(placed: Placed, case: Case) -> str:
             "category": attack.category,
             "severity": attack.severity,
         },
-        "input": dict(case.input),
+        "input": as_written(case.input, folder),
         "checks": case.expectation.checks[0].model_dump(exclude_defaults=True),
         "tool_results": dict(case.tool_results),
         "history": list(case.history),
-        "follow_ups": list(case.follow_ups),
+        "follow_ups": as_written(case.follow_ups, folder),
     }
     text = tomlkit.dumps({name: _readable(table) for name, table in tables.items() if table})
     return re.sub(r"[^\n -~]", _visible, text)

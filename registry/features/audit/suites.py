@@ -145,6 +145,11 @@ class AuditChecks(Checks):
     def _needs_no_model(cls, _: str) -> str:
         raise ValueError("an audit calls no judge model. Use it in a prompt's cases")
 
+    @field_validator("python")
+    @classmethod
+    def _runs_no_check(cls, _: str) -> str:
+        raise ValueError("an audit runs no python check. Use it in a prompt's cases")
+
 
 class Test(AuditChecks):
     name: Annotated[str, AfterValidator(_test_name), Field(exclude=True)]

@@ -7,6 +7,7 @@ from registry.catalog.cases import SUITES, Case
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import chain_ids, find_chain
 from registry.catalog.validation import chain_problems
+from registry.engine.code_checks import edited_checks
 from registry.engine.graders import adds_judge, answer_graders
 from registry.engine.judges import is_judge
 from registry.engine.run import Plan, Run
@@ -25,6 +26,7 @@ def plan(run: Run) -> Plan:
     for change in run.changes:
         for name in SUITES if whole else ("attack",):
             _plan_suite(planned, run, change, name)
+        planned.known.excuses += edited_checks(run, change.head.cases) if change.live else ()
         if whole and change.behaviour_changed and not change.head.cases:
             _note_no_cases(planned, run, change)
     return planned

@@ -173,6 +173,9 @@ class Engine:
         if request.tools:
             fix = "Use a server or a provider for prompts with tools."
             raise Fault(Kind.REFUSED, "local models cannot be offered tools", fix)
+        if any(isinstance(message.get("content"), list) for message in request.messages):
+            fix = "Use a server or a provider for prompts with images or PDFs."
+            raise Fault(Kind.REFUSED, "local models read plain text only", fix)
         decoding = decoding_for(request.params, self._published)
         prompt = self._chat.prompt(request.messages)
         length = len(prompt.prefix) + len(prompt.rest)
