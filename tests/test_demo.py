@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import sys
 
 import pytest
@@ -24,6 +26,24 @@ def test_the_demo_blocks_on_the_embedded_model(tmp_path):
     assert "tiny" in result.stderr
     again = Project(tmp_path / "scratch").diff()
     assert (again.status, again.json["usage"]["calls"]) == (1, 0)
+
+    assert Project(tmp_path / "scratch").run("fix", "main..HEAD", "--apply").status == 0
+    prompt = tmp_path / "scratch/data/acme/prompts/support"
+    assert "in a week" in (prompt / "system-prompt.jinja").read_text()
+    assert Project(tmp_path / "scratch").run("diff", "main").status == 0
+
+
+def test_the_commands_that_the_demo_prints_work_when_registry_is_not_on_the_path(tmp_path, server):
+    server.script = leaks_without_its_rule
+    home, bare = Project(tmp_path), {"PATH": os.path.dirname(shutil.which("git"))}
+    demo = home.run("demo", "--dir", "a b", "--model", "mine", "--base-url", server.url, env=bare)
+    pasted = [line for line in demo.stderr.splitlines() if line.startswith("  ")][:3]
+    reproduce = re.search(r"Reproduce: (.*)", demo.stdout)[1]
+
+    result = home.execute(["/bin/sh", "-ec", "\n".join([*pasted, reproduce])], env=bare)
+
+    assert result.status == 0, result.output
+    assert "Passed" in result.stdout
 
 
 def test_the_demo_never_writes_into_a_used_folder(project):

@@ -64,7 +64,7 @@ def _first_round_draws(run: Run, suite: str, change: Change[Subject]) -> int:
     if run.one_sided:
         return run.options.repeat or 1
     screen = run.policy.gate.screen
-    draws = screen.get(suite, screen["packs"])
+    draws = max(screen.get(suite, screen["packs"]), run.options.repeat or 1)
     return max(draws, _NEW_MODEL_DRAWS) if change.model_changed else draws
 
 

@@ -1,7 +1,7 @@
 """`registry fix`: the smallest repair of a blocked change that passes the whole gate."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from registry.engine.pipeline import execute_jobs, schedule
 from registry.engine.rewriting import Files
@@ -17,6 +17,7 @@ from registry.report.shape import Report, Tally, Usage
 from registry.wording import listed
 
 _ROUNDS = 5  # a repair can uncover further broken cases, as the gate names only the first few
+_SECOND_LOOK = 3  # first-round samples of each case
 _IN_FULL = "the whole gate"
 
 
@@ -34,6 +35,10 @@ async def fix(run: Run, warn: Warn, progress: Progress) -> Fix:
     async with run.opened(warn) as run:
         runner = Runner(progress)
         report, results = await execute_jobs(run, schedule(run), runner, follow_up=False)
+        if report.verdict in ("pass", "inconclusive"):
+            # One first-round sample can miss a flaky break that CI, with its own samples, found.
+            run = replace(run, options=replace(run.options, repeat=_SECOND_LOOK))
+            report, results = await execute_jobs(run, schedule(run), runner, follow_up=False)
         found = Fix(report)
         if report.verdict == "block":
             await _Repairer(BlockedChange(run, runner), found).repair(results)
