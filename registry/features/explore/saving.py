@@ -1,6 +1,7 @@
 """The files that `registry explore` writes: failures as cases, and proposed dimensions."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import tomlkit
 from tomlkit.exceptions import ConvertError
 
 from registry import atomic
+from registry.catalog.attachments import as_written
 from registry.catalog.cases import Case
 from registry.checks.expectation import Checks
 from registry.features.explore.command import Exploration
@@ -31,11 +33,15 @@ def save_failures(
     """
     cases = {each.failure.trial: each.case for each in found}
     paths = []
+    folder = Path(
+        os.path.relpath(exploration.case_folder / "normal", exploration.run.location.root)
+    )
     for failure in [each for each in mildest if any(each.at.values())][:_SAVED]:
         case = cases[failure.trial]
         origin = re.sub(r"[^\w-]+", "-", case.id.removeprefix(SAVED_PREFIX))[:60]
         stem = f"{SAVED_PREFIX}{origin}-{digest(case.input)[:8]}"
-        tables = Redactor(exploration.secrets).data(_tables(case, exploration.shared_checks))
+        tables = as_written(_tables(case, exploration.shared_checks), folder.as_posix())
+        tables = Redactor(exploration.secrets).data(tables)
         tables["meta"] = {"origin": case.id, "strengths": failure.at}
         try:
             suffix, text = ".toml", tomlkit.dumps(tables)
