@@ -73,7 +73,7 @@ def _account(found: Fix) -> list[str]:
     if repair is None:
         return [*lines, f"No repair found: {found.why_not}."]
     lines.append(f"Found a repair. {summary(repair)}")
-    for verb, edits in (("Undone", repair.undone), ("Reworded", repair.reworded)):
+    for verb, edits in (("The edit to undo", repair.undone), ("The new wording", repair.reworded)):
         for edit in edits:
             shown = (f"  {line}" for line in edit_lines(edit).split("\n"))
             lines += [f"{verb}: {edit.path}:{edit.line}", *shown]

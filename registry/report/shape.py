@@ -529,6 +529,7 @@ class Repair(Part):
     undone: list[Edit] = []
     reworded: list[Edit] = []  # by the writer model: `removed` is head's text, `added` the new one
     kept: int = 0  # how many of the change's edits it leaves alone
+    gives_up: list[str] = []  # cases that the change improved, and that fail again with the patch
     restored: Tally = Tally()  # reruns of the broken cases with the patch
     tested_on: str = ""  # in words
     command: str | None = None  # that tests it in full and applies it

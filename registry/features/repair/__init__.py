@@ -14,8 +14,8 @@ from registry.errors import RegistryError
 from registry.features.cause import regressions
 from registry.features.cause.search import GaveUp, Undone
 from registry.features.repair.search import confirmed
-from registry.features.repair.trial import BlockedChange
-from registry.report.shape import CaseReport, Repair, Tally
+from registry.features.repair.trial import BlockedChange, lost_gains
+from registry.report.shape import CaseReport, Repair, Report, Tally
 from registry.wording import counted, listed
 
 MOST_CALLS = 100  # for rerunning suites, and again for rerunning the broken cases
@@ -51,10 +51,12 @@ async def _undoing_of_causes(blocked: BlockedChange, results: JobResults) -> Rep
         return None
     if (more := await confirmed(unproven, undone)) is None:
         return None
-    tested_on = await _rerun_suites(blocked, blocked.with_files(edits.files(undone)), results)
-    if tested_on is None:
+    rerun = await _rerun_suites(blocked, blocked.with_files(edits.files(undone)), results)
+    if rerun is None:
         return None
+    report, tested_on = rerun
     repair = blocked.repair(undone, {}, _sum(restored, more), tested_on)
+    repair.gives_up = lost_gains((p for _, part in results for p in part.prompts), report.prompts)
     repair.command = _command(blocked.run)
     return repair
 
@@ -73,7 +75,9 @@ def _causes(edits: Edits, case: CaseReport) -> Iterator[int]:
             yield number
 
 
-async def _rerun_suites(blocked: BlockedChange, repaired: Run, results: JobResults) -> str | None:
+async def _rerun_suites(
+    blocked: BlockedChange, repaired: Run, results: JobResults
+) -> tuple[Report, str] | None:
     """Runs as many of the gate's jobs as fit. None if the repaired head would still be blocked."""
     blocking = {
         _name(job) for job, part in results if any(r.verdict == "block" for r in part.reasons)
@@ -87,11 +91,11 @@ async def _rerun_suites(blocked: BlockedChange, repaired: Run, results: JobResul
     if report.verdict in ("block", "error"):
         return None
     if not left_out:
-        return "the whole gate"
+        return report, "the whole gate"
     ran = listed(dict.fromkeys(job.label for job, _ in outcomes))
     cases = counted(len(blocked.regressions), "broken case")
     others = listed(dict.fromkeys(job.label for job in left_out))
-    return f"the {cases}, the scan{f' and {ran}' if ran else ''}, but not all of {others}"
+    return report, f"the {cases}, the scan{f' and {ran}' if ran else ''}, but not all of {others}"
 
 
 def _keep_what_fits(run: Run, planned: Schedule, first: set[tuple[str, str]]) -> list[Job]:

@@ -11,7 +11,7 @@ from registry.errors import InvalidFiles, RegistryError
 from registry.features.cause.search import Undone, minimal
 from registry.features.repair.rewording import confirmed_rewordings
 from registry.features.repair.search import Undoing, smallest_undoing
-from registry.features.repair.trial import BlockedChange
+from registry.features.repair.trial import BlockedChange, lost_gains
 from registry.report.merging import masked
 from registry.report.shape import Report, Tally, Usage
 from registry.wording import listed
@@ -122,32 +122,21 @@ class _Repairer:
     def _keeps_gains(self, undone: Undone, reworded: Mapping[int, str]) -> bool:
         assert self._blocked.edits is not None
         after, _ = self._gates[tuple(self._blocked.edits.files(undone, reworded).items())]
-        return gains(self._found.report) <= gains(after)
+        return not lost_gains(self._found.report.prompts, after.prompts)
 
     def _settle(self, undone: Undone, reworded: Mapping[int, str], restored: Tally) -> None:
         blocked, found = self._blocked, self._found
         assert blocked.edits is not None
+        found.files = blocked.edits.files(undone, reworded)
+        after, _ = self._gates[tuple(found.files.items())]
         repair = blocked.repair(undone, reworded, restored, _IN_FULL)
-        found.files, found.patch = blocked.edits.files(undone, reworded), repair.patch
+        repair.gives_up = lost_gains(found.report.prompts, after.prompts)
+        found.patch = repair.patch
         found.tested = blocked.edits.sources
         found.report.repair, found.why_not = masked(repair, blocked.run.resources.redactor), ""
-        after, _ = self._gates[tuple(found.files.items())]
-        if lost := sorted(gains(found.report) - gains(after)):
-            found.notes.append(f"The repair gives up what the change improved: {listed(lost)}.")
 
     def _give_up(self, why: str) -> None:
         changes = self._blocked.run.changes
         others = dict.fromkeys(name for change in changes for name in change.changed_settings)
         also = f". It also changes the {listed(others)}, which fix leaves alone" if others else ""
         self._found.why_not = why + also
-
-
-def gains(report: Report) -> set[str]:
-    """The cases that fail on base and pass on head."""
-    return {
-        f"{prompt.id}: {suite.name}/{case.id}"
-        for prompt in report.prompts
-        for suite in prompt.suites
-        for case in suite.cases
-        if case.status in ("fixed", "improved")
-    }

@@ -1,6 +1,6 @@
 """A blocked change, and the means to test it again with some of its edits undone or reworded."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from registry.errors import invalid
 from registry.features.cause import regressions, replay_of
 from registry.features.cause.search import RevertTests
 from registry.features.repair.search import SAMPLES_FOR_A_CASE, BrokenCase
-from registry.report.shape import CaseReport, Repair, Tally
+from registry.report.shape import CaseReport, PromptReport, Repair, Tally
 
 
 class Regression(NamedTuple):
@@ -79,6 +79,20 @@ class BlockedChange:
             restored=restored,
             tested_on=tested_on,
         )
+
+
+def lost_gains(before: Iterable[PromptReport], after: Iterable[PromptReport]) -> list[str]:
+    """The cases that head improved on, and the repaired head was not seen to."""
+
+    def cases(prompts: Iterable[PromptReport]) -> dict[str, CaseReport]:
+        return {f"{s.name}/{c.id} in {p.id}": c for p in prompts for s in p.suites for c in s.cases}
+
+    gained, now = ("fixed", "improved"), cases(after)
+    return [
+        name
+        for name, case in cases(before).items()
+        if case.status in gained and (name not in now or now[name].status not in gained)
+    ]
 
 
 def _name(subject: Subject) -> tuple[str, str | None]:

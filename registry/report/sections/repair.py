@@ -1,10 +1,11 @@
 """The repair of a blocked change, and the commit that `registry bisect` found."""
 
 from registry.escaping import for_terminal
+from registry.redaction import MASK
 from registry.report.blocks import Block, Folded, Heading, Paragraph, Span, Verbatim
 from registry.report.sections.wording import DisplayLimits, passes
 from registry.report.shape import Culprit, Repair
-from registry.wording import counted
+from registry.wording import counted, listed
 
 
 def summary(repair: Repair) -> str:
@@ -12,7 +13,7 @@ def summary(repair: Repair) -> str:
     done = [f"undoes {counted(len(repair.undone), 'edit')}"] if repair.undone else []
     done += [f"rewords {counted(len(repair.reworded), 'edit')}"] if repair.reworded else []
     if repair.kept:
-        what = f"It {' and '.join(done)}, and keeps the other {counted(repair.kept, 'edit')}."
+        what = f"It {' and '.join(done)}, and keeps {counted(repair.kept, 'other edit')}."
     elif repair.reworded:
         what = f"It {' and '.join(done)}."
     else:
@@ -20,18 +21,23 @@ def summary(repair: Repair) -> str:
     writer = " The writer model wrote the new text, so read it first." if repair.reworded else ""
     was_rerun = repair.restored.passed or repair.restored.failed
     reruns = f" Reruns of the broken cases: {passes(repair.restored)}." if was_rerun else ""
-    return f"{what}{writer}{reruns} Tested against base on {repair.tested_on}."
+    lost = (
+        f" It gives up what the change improved: {listed(repair.gives_up)}."
+        if repair.gives_up
+        else ""
+    )
+    return f"{what}{writer}{reruns} Tested against base on {repair.tested_on}.{lost}"
 
 
 def blocks(repair: Repair | None, room: DisplayLimits) -> list[Block]:
     if repair is None:
         return []
     made: list[Block] = [Heading("Repair"), Paragraph(room.clip(summary(repair), 2))]
-    # Shortened or escaped, a patch would not apply.
-    if for_terminal(room.clip(repair.patch, 4)) == repair.patch:
+    # Shortened, escaped or masked, a patch would not apply.
+    if for_terminal(room.clip(repair.patch, 4)) == repair.patch and MASK not in repair.patch:
         made.append(Folded("Patch, for git apply", [Verbatim(repair.patch, language="diff")]))
     if repair.command:
-        made.append(Verbatim(repair.command, "Test it in full and apply it", "sh"))
+        made.append(Verbatim(repair.command, "Check it and apply it", "sh"))
     return made
 
 

@@ -31,7 +31,7 @@ def test_the_patch_undoes_the_guilty_edit_and_keeps_the_other(repository, server
 
     assert (blocked["verdict"], result.status) == ("block", 0)
     assert blocked["repair"]["patch"] == result.stdout
-    assert "keeps the other 1 edit" in result.stderr
+    assert "keeps 1 other edit" in result.stderr
     assert comment.count(f"+{GUARD}") == 1
     assert "Tested against base on the whole gate" in comment
     assert "registry fix main..HEAD --apply" in comment
