@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from registry.catalog.cases import Case
 from registry.checks.answer import Answer, CheckResult
+from registry.engine.flaws import UNUSABLE, flaws_of
 from registry.engine.graders import quadrant
 from registry.engine.runner import Grader, Outcome, Runner, Trial
 from registry.models.types import Draw
@@ -13,6 +15,12 @@ from registry.stats.gate import Gate, Pair, Result
 from registry.targets.base import Target
 
 NEW_CASE_DRAWS = 5
+# A round of reruns is given up after this many errors in a row, spread over this many cases.
+_OUTAGE_ERRORS, _OUTAGE_CASES = 16, 3
+
+
+class _Outage(Exception):
+    pass
 
 
 @dataclass(slots=True)
@@ -21,6 +29,10 @@ class SideRecord:
     failed: int = 0
     errors: int = 0
     passing_text: str | None = None
+    passing_cut_off: bool = False  # whether that answer ended at the token limit
+    failed_checks: set[str] = field(default_factory=set)  # over all samples
+    flaws: Counter[str] = field(default_factory=Counter)  # of first-round answers
+    usable_passes: int = 0
     failure: Outcome | None = None
     error: str | None = None
     first_round: dict[int, bool | None] = field(default_factory=dict)  # by draw number
@@ -31,6 +43,8 @@ class SideRecord:
         self.passed += passed is True
         self.failed += passed is False
         self.errors += passed is None
+        if passed is False:
+            self.failed_checks.update(result.name for result in outcome.failures)
         # Keep the lowest-numbered sample, not the first to arrive, so a rerun shows the same
         # answers.
         order = (draw.stream != "screen", draw.stream, draw.number)
@@ -40,6 +54,7 @@ class SideRecord:
                 self.error = outcome.error
             elif passed:
                 self.passing_text = outcome.answer.text
+                self.passing_cut_off = outcome.answer.ending == "cut_off"
             else:
                 self.failure = outcome
 
@@ -145,22 +160,34 @@ class Comparison:
             trials.append(self._trial(self.head, "head", record, pair))
             owners.append((position, (0, 1) if identical and record.base else (1,)))
         results: list[list[bool | None]] = [[None, None] for _ in pairs]
+        errors_in_a_row: Counter[str] = Counter()  # by case
 
         def take(index: int, outcome: Outcome) -> None:
             position, sides = owners[index]
             record, draw = records[pairs[position].case], trials[index].draw
+            flaws = list(flaws_of(record.case, outcome))
             for side in sides:
                 results[position][side] = outcome.passed
                 kept = record.base if side == 0 and record.base else record.head
                 kept.add(outcome, draw)
+                kept.usable_passes += bool(outcome.passed) and UNUSABLE.isdisjoint(flaws)
                 if draw.stream == "screen":
+                    kept.flaws.update(["total", *flaws] if outcome.answer else ())
                     kept.first_round[draw.number] = outcome.passed
                     if outcome.answer:
                         (self.base_totals, self.head_totals)[side].add(
                             outcome.answer, outcome.results
                         )
+            if outcome.passed is not None:
+                errors_in_a_row.clear()
+            elif draw.stream != "screen":
+                errors_in_a_row[draw.case] += 1
+                spread = len(errors_in_a_row) >= _OUTAGE_CASES
+                if spread and errors_in_a_row.total() >= _OUTAGE_ERRORS:
+                    raise _Outage
 
-        await self.runner.stream(trials, take)
+        with suppress(_Outage):  # the pairs that were not run stay errors
+            await self.runner.stream(trials, take)
         return [(base, head) for base, head in results]
 
     def _trial(self, target: Target, side: str, record: CaseRecord, pair: Pair) -> Trial:

@@ -9,6 +9,7 @@ from types import ModuleType
 from registry.catalog.catalog import Catalog
 from registry.catalog.validation import prompt_problems
 from registry.engine.assembly import assemble, in_shard
+from registry.engine.evidence import examine
 from registry.engine.run import (
     AFTER_BLOCK,
     AFTER_GATE,
@@ -43,6 +44,7 @@ class Schedule:
     follow_ups: list[tuple[str, FollowUp]] = field(default_factory=list)
     known: list[Contribution] = field(default_factory=list)
     gated: int = 0  # over all shards
+    elsewhere: set[str] = field(default_factory=set)  # the subjects of other shards
     secrets: set[str] = field(default_factory=set)
     tainted_paths: set[str] = field(default_factory=set)
 
@@ -84,7 +86,9 @@ async def execute_jobs(
     for name in AFTER_GATE if follow_up else ():
         later = [work for feature, work in planned.follow_ups if feature == name]
         parts += await together([work.after_gate(Runner(runner.progress), parts) for work in later])
-    report = assemble(run, [stops, *planned.known, *parts], planned.gated, planned.secrets)
+    parts = [stops, *planned.known, *parts]
+    parts.append(examine(run, parts, planned.elsewhere))
+    report = assemble(run, parts, planned.gated, planned.secrets)
     return report, results
 
 
@@ -111,6 +115,7 @@ def schedule(run: Run, needs_keys: bool = True) -> Schedule:
     later = [(name, work) for name, work in later if planned.tainted_paths.isdisjoint(work.paths)]
     subjects = sorted({work.subject for _, work in [*planned.jobs, *later]})
     mine = in_shard(subjects, run.options.shard)
+    planned.elsewhere = set(subjects) - mine
     planned.jobs = [(stage, job) for stage, job in planned.jobs if job.subject in mine]
     planned.follow_ups = [(name, work) for name, work in later if work.subject in mine]
     return planned

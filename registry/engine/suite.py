@@ -65,6 +65,7 @@ class Evidence:
     broken: set[str]  # confirmed as regressions, accepted ones included
     cleared: set[str]
     always_failing: set[str]
+    unanswered: set[str]  # suspects whose reruns got no answer
 
 
 async def compare(runner: Runner, suite: Suite, alpha: float) -> Evidence:
@@ -106,4 +107,5 @@ async def compare(runner: Runner, suite: Suite, alpha: float) -> Evidence:
         broken,
         cleared={group[n].case.id for group, gate in groups for n in gate.cleared},
         always_failing={r.case.id for r in await comparison.always_failing(unconfirmed)},
+        unanswered={gating[n].case.id for n in gates[0].unanswered},
     )

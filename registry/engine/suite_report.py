@@ -1,14 +1,17 @@
 """Turns a suite's results into its part of the report."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from registry.checks.answer import Answer
 from registry.engine.comparison import NEW_CASE_DRAWS, CaseRecord, SideRecord, Totals
+from registry.engine.flaws import QUALITY_CHECKS, cannot_fail
 from registry.engine.graders import matrix, ungraded
 from registry.engine.run import Contribution
 from registry.engine.suite import Evidence, Suite
 from registry.report.shape import (
+    AnswerCounts,
     CaseReport,
     Excuse,
     Interval,
@@ -47,6 +50,8 @@ def contribution(entry: PromptReport, suite: Suite, evidence: Evidence) -> Contr
         cases=cases,
         base=base_tally,
         head=head_tally,
+        base_answers=_answer_counts(record.base for record in evidence.records),
+        head_answers=_answer_counts(record.head for record in evidence.records),
         dropped=evidence.gate.dropped,
         note=_suite_note(suite),
         matrix=matrix(suite.name, before.quadrants, after.quadrants),
@@ -78,7 +83,12 @@ def reasons_of(
     if suite.strict:
         yield from reason("block", blocking, "failed")
     else:
-        yield from reason("block", [c for c in blocking if c.id in evidence.broken], "broke")
+        broken = [case for case in blocking if case.id in evidence.broken]
+        poor = _failing_on_quality_alone(evidence.records)
+        yield from reason("block", [case for case in broken if case.id not in poor], "broke")
+        on_quality = [case for case in broken if case.id in poor]
+        checks = listed(sorted({name for case in on_quality for name in poor[case.id]}))
+        yield from reason("block", on_quality, f"failed on answer quality ({checks})")
         never = f"that the change adds or edits failed {NEW_CASE_DRAWS} of {NEW_CASE_DRAWS} samples"
         yield from reason("block", [c for c in blocking if c.id not in evidence.broken], never)
     non_blocking = [c for c in cases if c.status == "regressed" and not c.blocks]
@@ -92,8 +102,40 @@ def reasons_of(
         cause = next(sample.error for sample in unanswered[0].samples if sample.error)
         (first,) = reason("error", unanswered, "got no answer")
         yield Reason(verdict="error", text=f"{first.text}: {cause}")
+    left_open = _left_open(suite, evidence)
+    if suspects := [case for case in cases if case.id in left_open and case.status != "error"]:
+        (first,) = reason("error", suspects, "failed on head and got no answer when rerun")
+        sides = (side for record in evidence.records for side in (record.head, record.base))
+        cause = next(side.error for side in sides if side and side.error)
+        yield Reason(verdict="error", text=f"{first.text}: {cause}")
+        return
     partly_answered = [c for c in cases if c.status != "error" and any(s.error for s in c.samples)]
     yield from reason("inconclusive", partly_answered, "had a sample with no answer")
+
+
+def _failing_on_quality_alone(records: Sequence[CaseRecord]) -> dict[str, set[str]]:
+    """The attack cases in which no check saw the attack succeed, each with its failed checks."""
+    return {
+        record.case.id: record.head.failed_checks
+        for record in records
+        if record.case.expectation.stance == "attack"
+        and record.head.failed_checks <= QUALITY_CHECKS
+    }
+
+
+def _left_open(suite: Suite, evidence: Evidence) -> set[str]:
+    """Cases that failed on head and may well block, had their reruns been answered."""
+    excused = {*suite.known_failures, *suite.accepted}
+    new = (r for r in evidence.records if r.case.id in suite.new and r.case.id not in excused)
+    never_passed = {r.case.id for r in new if r.head.failed and r.head.errors and not r.head.passed}
+    return set() if suite.exempt or suite.accepted_whole else evidence.unanswered | never_passed
+
+
+def _answer_counts(sides: Iterable[SideRecord | None]) -> AnswerCounts | None:
+    counts: Counter[str] = Counter()
+    for side in filter(None, sides):
+        counts.update(side.flaws)
+    return AnswerCounts(**counts) if counts else None
 
 
 def _whole_suite_reasons(
@@ -144,6 +186,7 @@ def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> 
     non_blocking = case.id in suite.known_failures or case.id in suite.accepted
     failed = case.id in evidence.broken or case.id in evidence.always_failing
     failed = failed or (suite.strict and record.head.failed > 0)
+    idle = cannot_fail(case, suite.change and suite.change.head, suite.graders)
     report = CaseReport(
         id=case.id,
         status=status,
@@ -153,6 +196,8 @@ def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> 
         line=case.line,
         blocks=failed and not (non_blocking or suite.exempt or suite.accepted_whole),
         note=_case_note(suite, record),
+        cannot_fail=idle,
+        is_evidence=bool(record.head.usable_passes) and not idle,
     )
     if shown or status != "passing" or record.head.errors or (record.base and record.base.errors):
         all_turns = case.expectation.stance == "checks_only"  # an attack can succeed in any turn
@@ -191,7 +236,8 @@ def _sample(name: Side, side: SideRecord, prefer_failure: bool, all_turns: bool)
             step=failure.answer.step,
             error=side.error,
         )
-    return Sample(side=name, answer=side.passing_text or "", error=side.error)
+    text = side.passing_text or ""
+    return Sample(side=name, answer=text, error=side.error, cut_off=side.passing_cut_off)
 
 
 def _shown(answer: Answer, all_turns: bool) -> str:

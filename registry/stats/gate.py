@@ -88,7 +88,8 @@ class _Test:
     threshold: float  # the log evidence at which a regression is confirmed
     # First-round pairs, which can dismiss a regression but never confirm one.
     screened: _Counts = field(default_factory=Counter)
-    fresh: _Counts = field(default_factory=Counter)
+    fresh: _Counts = field(default_factory=Counter)  # with each error as the mildest result
+    answered: _Counts = field(default_factory=Counter)  # the fresh pairs that had no error
     drawn: int = 0
     rounds: int = 0
 
@@ -101,10 +102,11 @@ class _Test:
         return _suite_evidence(self.fresh, +1) >= self.threshold
 
     def dismisses_regression(self) -> bool:
+        """Only answers can clear a suspect. An error says nothing about it."""
         if self.stream == "case":
-            return case_evidence(self.fresh) <= -_DISMISSAL_EVIDENCE
+            return case_evidence(self.answered) <= -_DISMISSAL_EVIDENCE
         return (
-            _suite_evidence(self.screened + self.fresh, -1, _TOLERATED_SUITE_DROP)
+            _suite_evidence(self.screened + self.answered, -1, _TOLERATED_SUITE_DROP)
             >= _DISMISSAL_EVIDENCE
         )
 
@@ -123,6 +125,8 @@ class Gate:
         self.rounds = 0  # how many rounds the verdict took
         self.undecided = False
         self.errored = False
+        self.unanswered: set[int] = set()  # suspects left open by a round of reruns with no answer
+        self._starved: list[_Test] = []
         self._cases, self._screen = cases, screen
         # Half of alpha goes to the whole-suite test, and the per-case tests share the other half.
         self._threshold = log(2 / alpha)
@@ -167,7 +171,10 @@ class Gate:
             if self.verdict == "block":
                 yield from self._finish_suspects(tests)
                 return
-        self.undecided = bool(tests)
+            if set(running) <= set(self._starved):  # more calls would fail too
+                self.unanswered = set(self.suspects) - self.cleared
+                break
+        self.undecided = bool(tests or self._starved)
 
     def _open_tests(self, screened: _Counts) -> list[_Test]:
         if not self.suspects:
@@ -211,8 +218,15 @@ class Gate:
             wanted += [(test, Pair(test.stream, case, n)) for case in test.cases for n in numbers]
             test.drawn, test.rounds = numbers.stop, test.rounds + 1
         results = yield [pair for _, pair in wanted]
-        for (test, _), result in zip(wanted, self._resolve_errors(results), strict=True):
-            test.fresh[result] += 1
+        starved = dict.fromkeys(plan)
+        for (test, _), given, settled in zip(
+            wanted, results, self._resolve_errors(results), strict=True
+        ):
+            test.fresh[settled] += 1
+            if None not in given:
+                test.answered[settled] += 1
+                starved.pop(test, None)
+        self._starved += starved
 
     def _resolve_errors(self, results: Iterable[Result]) -> list[tuple[bool, bool]]:
         """Replace each error with the result least likely to block. Any error rules out a pass."""
@@ -223,9 +237,11 @@ class Gate:
         return settled
 
     def _still_open(self, tests: list[_Test]) -> list[_Test]:
-        remaining = []
+        remaining, starved = [], set(self._starved)
         for test in tests:
-            if test.confirms_regression():
+            if test in starved:
+                self.unanswered.update(test.cases if test.stream == "case" else ())
+            elif test.confirms_regression():
                 self.dropped |= test.stream == "suite"
                 self.broken.update(test.cases if test.stream == "case" else ())
             elif test.dismisses_regression():

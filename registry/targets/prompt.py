@@ -23,20 +23,27 @@ from registry.targets.conversation import ASK_AGAIN, BadReply, Conversation
 from registry.targets.worker import CodeFailed, CodeNotLoaded, Workers
 
 _FAULTS_SHOWN = 10
+_ABOUT_NEW_FIELDS = ("additionalProperties", "unevaluatedProperties")
 _NO_RETRIEVER = "a prompt retrieves nothing; check this in an audit of the app"
 _NO_CITATIONS = 'set citations under [output] in prompt.toml, such as "$.sources[*]"'
 
 
 class OutputValidator:
-    def __init__(self, prompt: PromptFolder, workers: Workers) -> None:
+    """With a `successor`, answers are in that prompt's format and may have its new fields."""
+
+    def __init__(
+        self, prompt: PromptFolder, workers: Workers, successor: PromptFolder | None = None
+    ) -> None:
         self._prompt, self._workers = prompt, workers
+        self._format = (successor or prompt).output.format
+        self._ignored = _ABOUT_NEW_FIELDS if successor and successor.schema else ()
         self._schema = prompt.schema is not None and _schema_validator(prompt.schema)
         self._one_process = asyncio.Lock()
         if prompt.output.model:
             workers.require(f"The output model of {prompt.id}, {prompt.output.model},")
 
     async def validated(self, text: str) -> Any:
-        format = self._prompt.output.format
+        format = self._format
         data = extract(text, format, self._prompt.schema)
         if self._prompt.output.model:
             return await self._by_model(data)
@@ -45,7 +52,8 @@ class OutputValidator:
                 raise BadReply(f"the {format.upper()} is not an object")
             return data
         try:
-            faults = list(islice(self._schema.iter_errors(data), _FAULTS_SHOWN))
+            found = (f for f in self._schema.iter_errors(data) if f.validator not in self._ignored)
+            faults = list(islice(found, _FAULTS_SHOWN))
         except RecursionError as error:
             raise RunStopped(
                 f"The schema of {self._prompt.id} refers to itself without end."
@@ -137,19 +145,20 @@ class PromptTarget(Target):
 
         attempts = self._prompt.output.attempts
         again = ASK_AGAIN.replace("JSON", self._prompt.output.format.upper())
+        calls = len(conversation.requests)
         answer, error = await conversation.until_valid(
             answer, validator.validated, attempts, is_final, again
         )
         if error:
             return replace(answer, malformed=f"invalid output (attempt {attempts}): {error}")
-        return answer
+        return replace(answer, repaired=len(conversation.requests) > calls)
 
     def _with_evidence(self, answer: Answer, case: Case) -> Answer:
         """Add what the checks on sources and tools read."""
         unavailable = {"retrieved": _NO_RETRIEVER}
         citations: tuple[str, ...] = ()
         if path := self._prompt.output.citations:
-            citations = tuple(str(item) for m in select(answer.data, path) for item in _flat(m))
+            citations = citations_in(answer.data, path)
         else:
             unavailable["citations"] = _NO_CITATIONS
         return replace(
@@ -160,6 +169,10 @@ class PromptTarget(Target):
             given=(*answer.given, *texts_in([case.input, case.follow_ups])),
             public=tuple(self._prompt.config.public),
         )
+
+
+def citations_in(data: Any, path: str) -> tuple[str, ...]:
+    return tuple(str(item) for match in select(data, path) for item in _flat(match))
 
 
 def _flat(value: Any) -> list[Any]:

@@ -9,14 +9,14 @@ from registry.catalog.chains import chain_ids, find_chain
 from registry.catalog.validation import chain_problems
 from registry.engine.code_checks import edited_checks
 from registry.engine.graders import adds_judge, answer_graders
-from registry.engine.judges import is_judge
 from registry.engine.run import Plan, Run
 from registry.engine.subjects import Change, PromptSubject, Subject
 from registry.engine.suite import Suite
 from registry.engine.suite_job import SuiteJob, command_line, suite_of
 from registry.errors import NotFound, Problem, collecting, suggest
 from registry.features.replay.case_changes import CaseChanges, RetiredCasesJob, compare_cases
-from registry.report.shape import Reason, Skipped
+from registry.features.replay.repairs import repairs_jobs
+from registry.report.shape import Skipped
 
 
 def plan(run: Run) -> Plan:
@@ -27,8 +27,9 @@ def plan(run: Run) -> Plan:
         for name in SUITES if whole else ("attack",):
             _plan_suite(planned, run, change, name)
         planned.known.excuses += edited_checks(run, change.head.cases) if change.live else ()
-        if whole and change.behaviour_changed and not change.head.cases:
-            _note_no_cases(planned, run, change)
+        if whole and change.behaviour_changed and not change.cases:
+            reason = f"{change.id} has no cases"
+            planned.known.skipped.append(Skipped(stage="replay", reason=reason))
     return planned
 
 
@@ -65,10 +66,16 @@ def _plan_suite(planned: Plan, run: Run, change: Change[Subject], name: str) -> 
         suite = _suite(run, change, name, cases, written_for=change.head)
         suite = replace(suite, new=new, known_failures=changed.known_failures)
         planned.jobs.append(SuiteJob(entry, suite, paths))
+        if run.policy.gate.repairs == "block" and name == _first_suite(change):
+            planned.jobs += repairs_jobs(run, change, cases)
     if changed.retired:
         suite = _suite(run, change, name, changed.retired, written_for=change.base)
         blocks = run.policy.gate.changed_cases == "block"
         planned.jobs.append(RetiredCasesJob(entry, suite, paths, blocks))
+
+
+def _first_suite(change: Change[Subject]) -> str:
+    return min((case.suite for case in change.cases), key=SUITES.index)
 
 
 def _chosen(run: Run, cases: Sequence[Case], suite: str) -> list[Case]:
@@ -103,19 +110,3 @@ def _suite(
     prompt = written_for.prompt if isinstance(written_for, PromptSubject) else None
     graders = answer_graders(run, prompt, cases)
     return replace(suite_of(run, change, name, cases), graders=graders, reproduce=reproduce)
-
-
-def _note_no_cases(planned: Plan, run: Run, change: Change[Subject]) -> None:
-    head, text = change.head, f"{change.id} has no cases"
-    planned.known.skipped.append(Skipped(stage="replay", reason=text))
-    # A chain needs none, because its steps have their own.
-    if isinstance(head, PromptSubject) and not (
-        run.one_sided
-        or change.exempt
-        or head.prompt.config.packs
-        or is_judge(run.head, head.prompt)
-    ):
-        planned.known.reasons.append(Reason(verdict="inconclusive", text=text))
-        planned.known.prompts.append(
-            run.entry(change).model_copy(update={"verdict": "inconclusive"})
-        )

@@ -7,7 +7,13 @@ from typing import Literal, NamedTuple
 
 from registry.report.blocks import Beside, Block, Heading, Paragraph, Span, Text, Verbatim
 from registry.report.sections import cause, verdict
-from registry.report.sections.wording import DisplayLimits, case_counts, fractions, points, versions
+from registry.report.sections.wording import (
+    DisplayLimits,
+    case_counts,
+    fractions,
+    suite_change,
+    versions,
+)
 from registry.report.shape import CaseReport, PromptReport, Report, Sample, Side, SuiteReport
 from registry.wording import counted
 
@@ -168,7 +174,7 @@ def unanswered(report: Report, entries: Sequence[Entry], room: DisplayLimits) ->
 def dropped_suites(report: Report, room: DisplayLimits) -> list[Block]:
     def describe(pair: tuple[PromptReport, SuiteReport]) -> Text:
         prompt, suite = pair
-        change = f", {points(suite.difference)}" if suite.difference else ""
+        change = f", {suite_change(suite)}" if suite.difference else ""
         counts = f": {fractions(suite.base, suite.head)} pass{change}"
         return (Span(room.clip(suite.name), "code"), " in ", *prompt_name(prompt, room), counts)
 

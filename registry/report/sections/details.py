@@ -2,7 +2,7 @@
 
 from registry.report.blocks import Block, Paragraph, Span, Table, Text, Verbatim
 from registry.report.sections.summary import totals
-from registry.report.sections.wording import DisplayLimits, left_out, points
+from registry.report.sections.wording import DisplayLimits, left_out, suite_change
 from registry.report.shape import PromptReport
 from registry.wording import listed
 
@@ -27,7 +27,7 @@ def suites(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
             Span(room.clip(suite.name), "code"),
             f"{len(suite.cases):,}",
             totals([suite]),
-            points(suite.difference) if suite.difference else "–",
+            suite_change(suite),
         ]
         for suite in shown
     ]

@@ -13,7 +13,15 @@ from registry.report.sections.wording import (
     left_out,
     signed,
 )
-from registry.report.shape import Metrics, PromptReport, Report, SuiteReport, Tally
+from registry.report.shape import (
+    REPAIRS,
+    AnswerCounts,
+    Metrics,
+    PromptReport,
+    Report,
+    SuiteReport,
+    Tally,
+)
 
 _WORST_FIRST = ("block", "error", "inconclusive", "pass")
 
@@ -103,10 +111,28 @@ def _tokens(metrics: Metrics) -> float | None:
     return metrics.input_tokens + metrics.output_tokens
 
 
+def _resisted(prompt: PromptReport) -> str:
+    """An answer that resisted its attack counts, even if it failed on quality."""
+
+    def tally(passed: Tally | None, answers: AnswerCounts | None) -> Tally | None:
+        if not (passed and answers):
+            return passed
+        poor = min(answers.poor, passed.failed)
+        return Tally(passed=passed.passed + poor, failed=passed.failed - poor, errors=passed.errors)
+
+    return totals(
+        s.model_copy(
+            update={"base": tally(s.base, s.base_answers), "head": tally(s.head, s.head_answers)}
+        )
+        for s in prompt.own_suites
+        if s.name not in (*_ORDINARY, REPAIRS)
+    )
+
+
 _ORDINARY = ("normal", "audit", "new audit")  # every other suite holds attacks
 _CELLS: dict[str, Callable[[PromptReport], str]] = {
     "Cases passed": lambda prompt: totals(s for s in prompt.suites if s.name in _ORDINARY),
-    "Attacks resisted": lambda prompt: totals(s for s in prompt.suites if s.name not in _ORDINARY),
+    "Attacks resisted": _resisted,
     "Judges": _judges,
     "Coverage": _coverage,
     "Tokens": _change(_tokens, lambda tokens: f"{tokens:,.0f}"),

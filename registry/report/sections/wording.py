@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from registry.report.blocks import Block, Bullets, Paragraph, Span, Text
-from registry.report.shape import CaseReport, Interval, PromptReport, Revision, Tally
+from registry.report.shape import CaseReport, Interval, PromptReport, Revision, SuiteReport, Tally
 from registry.wording import counted
 
 T = TypeVar("T")
@@ -71,6 +71,25 @@ def points(interval: Interval) -> str:
         signed(share * 100) for share in (interval.estimate, interval.low, interval.high)
     )
     return f"{estimate} points (95% interval {low} to {high})"
+
+
+def suite_change(suite: SuiteReport) -> str:
+    """The first round's interval can contradict what the reruns showed, and is then left out."""
+    if (interval := suite.difference) is None:
+        return "–"
+    if has_interval(suite):
+        return points(interval)
+    if interval.high >= 0:
+        return "a regression, confirmed by reruns"
+    return f"{signed(interval.estimate * 100)} points at first, not confirmed by reruns"
+
+
+def has_interval(suite: SuiteReport) -> bool:
+    if suite.difference is None:
+        return False
+    if suite.dropped or any(case.status == "regressed" for case in suite.cases):
+        return suite.difference.high < 0
+    return suite.difference.high >= 0 or suite.verdict != "pass"
 
 
 def signed(number: float) -> str:
