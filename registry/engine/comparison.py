@@ -68,6 +68,7 @@ class CaseRecord:
     case: Case
     base: SideRecord | None
     head: SideRecord = field(default_factory=SideRecord)
+    copies: int = 0  # reruns that a proxy answered from its cache
 
     def first_pairs(self) -> list[tuple[bool, bool]]:
         """Whether base and head passed, for each first-round pair without an error."""
@@ -140,8 +141,11 @@ class Comparison:
         for (record, _), trial, outcome in zip(
             more, trials, await self.runner.run(trials), strict=True
         ):
-            record.head.add(outcome, trial.draw)
-            if outcome.passed is not False:
+            if outcome.copied:
+                record.copies += 1
+            else:
+                record.head.add(outcome, trial.draw)
+            if outcome.passed is not False or outcome.copied:
                 not_always_failing.add(record.case.name)
         return [record for record in failing if record.case.name not in not_always_failing]
 
@@ -165,6 +169,11 @@ class Comparison:
         def take(index: int, outcome: Outcome) -> None:
             position, sides = owners[index]
             record, draw = records[pairs[position].case], trials[index].draw
+            if outcome.copied and draw.stream != "screen":
+                # A copy is no evidence, so it counts as the result that is least likely to block.
+                results[position][sides[0]] = sides == (1,)
+                record.copies += 1
+                return
             flaws = list(flaws_of(record.case, outcome))
             for side in sides:
                 results[position][side] = outcome.passed

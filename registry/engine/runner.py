@@ -8,12 +8,13 @@ import sys
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from registry.catalog.cases import Case
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.text import Undecided
+from registry.models.copies import noticing
 from registry.models.types import CallFailed, Draw, RunStopped
 from registry.settings import ModelSettings
 from registry.targets.base import Target
@@ -117,6 +118,7 @@ class Outcome:
     answer: Answer | None
     results: Sequence[CheckResult] = ()
     error: str | None = None
+    copied: bool = False  # a proxy repeated an earlier answer, so this is not a new sample
 
     @property
     def passed(self) -> bool | None:
@@ -145,7 +147,9 @@ class Runner:
 
         async def work() -> None:
             for position, trial in queue:
-                take(position, await self._try(trial))
+                with noticing() as copies:
+                    outcome = await self._try(trial)
+                take(position, replace(outcome, copied=True) if copies else outcome)
                 self.progress.advance()
                 if position % 64 == 0:
                     # Cache hits never yield to the event loop, which must run to handle Ctrl-C.

@@ -10,6 +10,7 @@ from registry.engine.flaws import QUALITY_CHECKS, cannot_fail
 from registry.engine.graders import matrix, ungraded
 from registry.engine.run import Contribution
 from registry.engine.suite import Evidence, Suite
+from registry.models import copies
 from registry.report.shape import (
     AnswerCounts,
     CaseReport,
@@ -98,6 +99,9 @@ def reasons_of(
         "broke and was accepted" if len(non_blocking) == 1 else "broke and were accepted",
     )
     yield from _whole_suite_reasons(subject, suite, evidence, cases)
+    copied = {r.case.id for r in evidence.records if r.copies and r.head.failed} - evidence.broken
+    for first in reason("inconclusive", [c for c in cases if c.id in copied], "could not be rerun"):
+        yield Reason(verdict="inconclusive", text=f"{first.text}: {copies.CAUSE}")
     if unanswered := [case for case in cases if case.status == "error"]:
         cause = next(sample.error for sample in unanswered[0].samples if sample.error)
         (first,) = reason("error", unanswered, "got no answer")
@@ -171,7 +175,7 @@ def _status(record: CaseRecord, evidence: Evidence) -> Status:
     if record.case.id in evidence.always_failing:
         return "failing"
     loss = sum(base - head for base, head in record.first_pairs())
-    if loss > 0 and record.case.id not in evidence.cleared:
+    if loss > 0 and (record.copies or record.case.id not in evidence.cleared):
         return "suspect"
     if loss < 0:
         return "fixed"

@@ -138,7 +138,8 @@ class Store:
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
         """Returns the stored answer, which is another run's if that run stored one first."""
-        value = json.dumps({name: getattr(reply, name) for name in Reply.__slots__})
+        kept = (name for name in Reply.__slots__ if name != "origin")
+        value = json.dumps({name: getattr(reply, name) for name in kept})
         row = (key, model, value, zlib.crc32((key + value).encode()), reply.cost, int(time.time()))
         if self._db.execute("INSERT OR IGNORE INTO answers VALUES (?,?,?,?,?,?)", row).rowcount:
             return reply

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from registry.models.budget import Budget, cost_of, price_of
+from registry.models.budget import Budget, cost_of, price_of, tokens_sent, tokens_written
 from registry.models.faults import Fault, Kind, excerpt
 from registry.models.transport import Transport
 from registry.models.types import CallFailed, Reply, Request, RunStopped
@@ -26,7 +25,11 @@ _RETRIES_IF_MAYBE_DOWN = {Kind.UNREACHABLE: 2, Kind.STALLED: 1}
 _OUTAGE = {Kind.UNREACHABLE: 1, Kind.THROTTLED: 3, Kind.STALLED: 8}
 _OUTAGE_AT_START = {**_OUTAGE, Kind.TRANSIENT: 8}
 _USUAL_OUTAGE = 32
-_CHARACTERS_PER_TOKEN = 4
+_LONGEST_ANSWER = 32_000  # tokens to set aside for a call that has no max_tokens
+
+
+def _max_tokens(request: Request) -> int:
+    return request.params.get("max_completion_tokens") or request.params.get("max_tokens") or 0
 
 
 class Endpoint:
@@ -126,6 +129,7 @@ class Caller:
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._health = Health()
         self._highest_cost: float | None = None
+        self._warned_of_usage = False
         endpoint.widen(settings.concurrency)
 
     @cached_property
@@ -167,8 +171,9 @@ class Caller:
             return Reply("", ending="filtered", cost=cost_of(self._price, 0, 0))
         cost = cost_of(self._price, reply.input_tokens, reply.output_tokens)
         reply = replace(reply, cost=cost, seconds=reply.seconds or time.perf_counter() - started)
-        self._highest_cost = max(self._highest_cost or 0.0, cost or 0.0)
-        self._budget.settle(reserved, reply)
+        charge = self._charge(request, reply)
+        self._highest_cost = max(self._highest_cost or 0.0, charge)
+        self._budget.settle(reserved, reply, charge=charge)
         self._health.answered()
         return reply
 
@@ -178,18 +183,36 @@ class Caller:
             if (pause := self._endpoint.pause.left) > 0:
                 await self._health.sleep(pause)
                 continue
-            transport, amount = self._connect(), self._likely_cost(request)
-            if await self._budget.reserve(amount, guess=self._highest_cost is None):
+            transport, guess = self._connect(), self._highest_cost is None
+            likely, amount = (self._cost_with(request, n) for n in (0, _LONGEST_ANSWER))
+            if await self._budget.reserve(amount, likely=likely, guess=guess):
                 return transport, amount
         raise RunStopped(self._health.stopped)
 
-    def _likely_cost(self, request: Request) -> float:
+    def _cost_with(self, request: Request, output_tokens: int) -> float:
+        """What a call may cost, if its answer has `max_tokens` or else `output_tokens`."""
         if self._budget.max_cost is None:
             return 0.0
-        size = len(json.dumps([request.messages, request.tools], default=str))
-        longest = request.params.get("max_completion_tokens") or request.params.get("max_tokens")
-        estimate = cost_of(self._price, size // _CHARACTERS_PER_TOKEN, longest or 0)
+        estimate = cost_of(self._price, tokens_sent(request), _max_tokens(request) or output_tokens)
         return max(estimate or 0.0, self._highest_cost or 0.0)
+
+    def _charge(self, request: Request, reply: Reply) -> float:
+        """What counts towards `max_cost`: the reported cost, or an estimate where there is none."""
+        written = tokens_written(reply)
+        # Some servers fill in zeros for the counts that they lack.
+        reported = reply.input_tokens != 0 and (reply.output_tokens != 0 or not written)
+        if self._budget.max_cost is None or (reply.cost is not None and reported):
+            return reply.cost or 0.0
+        output = reply.output_tokens or max(written, _max_tokens(request))
+        estimate = cost_of(self._price, reply.input_tokens or tokens_sent(request), output) or 0.0
+        if estimate and not self._warned_of_usage:
+            self._warned_of_usage = True
+            self._budget.warn(
+                f"Model '{self._settings.name}' reports no token usage, so max_cost is held to an "
+                "estimate from the length of the text. Hidden reasoning is counted only if you "
+                "set max_tokens."
+            )
+        return estimate
 
     def _give_up(self, fault: Fault, case: str, retries: Retries) -> CallFailed:
         message = f"Model '{self._settings.name}': {fault.cause}"

@@ -1,6 +1,7 @@
 """OpenAI's chat completions API: calling a compatible server, and reading a completion."""
 
 import json
+from dataclasses import replace
 from typing import Any, Literal
 
 from yarl import URL
@@ -8,6 +9,7 @@ from yarl import URL
 from registry import __version__, limits
 from registry.checks.answer import ToolCall
 from registry.models.connections import Connections
+from registry.models.copies import NO_CACHE_HEADERS, origin_of
 from registry.models.faults import Fault, Kind, from_status
 from registry.models.providers import Route, key_of
 from registry.models.types import Reply, Request
@@ -29,6 +31,7 @@ class DirectTransport:
         self._settings, self._model = settings, route.model
         self._url = _completions_url(route.address, settings)
         self._headers = {
+            **NO_CACHE_HEADERS,
             "Content-Type": "application/json",
             "User-Agent": f"registry/{__version__}",
         }
@@ -45,11 +48,12 @@ class DirectTransport:
         response = await self._connections.request(
             "POST", self._url, self._headers, encoded, params
         )
+        received = response.json()
         try:
-            return read_completion(response.json())
+            return replace(read_completion(received), origin=origin_of(response.headers, received))
         except ValueError as error:
             said = response.error_message()
-            match response.json():
+            match received:
                 # Gateways that have already sent 200 put the real status in the body.
                 case {"error": {"code": int(code)}} if 400 <= code < 600:
                     raise from_status(code, said, {}, self._settings, params) from error

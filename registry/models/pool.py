@@ -12,6 +12,7 @@ from registry.hashing import digest
 from registry.models.budget import Budget, cost_of, price_of
 from registry.models.cache import Cache, as_sent, cache_key, model_identity
 from registry.models.caller import Caller, Endpoint
+from registry.models.copies import Originals, notice
 from registry.models.providers import UNKNOWN, configured_keys, route_of
 from registry.models.transport import Transport, check_installed, open_transport
 from registry.models.types import Draw, Model, Reply, Request
@@ -35,7 +36,7 @@ class ModelPool:
         scheduler: str | None = None,
     ) -> None:
         self._cache = Cache(cache_folder, warn)
-        self.budget = Budget(max_calls, max_cost)
+        self.budget = Budget(max_calls, max_cost, warn)
         self._redactor, self._warn, self._scheduler = redactor, warn, scheduler
         self.spending = self.budget.spending
         self._models: dict[str, _PooledModel] = {}
@@ -129,12 +130,19 @@ class ModelPool:
             # A separate task, so that the answer is cached even if the caller is cancelled.
             task = self._in_flight[key] = asyncio.create_task(self._fetch(model, sent, draw, key))
             task.add_done_callback(partial(self._finished, key))
-            return await asyncio.shield(task)
+            return notice(await asyncio.shield(task))
         self.spending.cached += 1
-        return reply
+        return notice(reply)
 
     async def _fetch(self, model: "_PooledModel", sent: Request, draw: Draw, key: str) -> Reply:
+        sent_after = model.originals.latest_time
         reply = (await model.caller.call(sent, draw.case)).masked(self._redactor)
+        if original := model.originals.repeated(key, sent, reply, sent_after):
+            # It may be a copy too. If it stayed, each later run would gain one more false sample.
+            self._cache.forget(original)
+            reply = replace(reply, origin=reply.origin._replace(cache_hit=True))
+        if reply.origin.cache_hit:  # not cached: a later run would take it for a new sample
+            return reply
         if reply.ending == "filtered":  # not cached: the filter may let a later run through
             return reply
         return self._cache.put(key, model.settings.name, reply)
@@ -150,6 +158,7 @@ class _PooledModel:
         self, pool: ModelPool, settings: ModelSettings, identity: str, caller: Caller
     ) -> None:
         self._pool, self.settings, self.identity, self.caller = pool, settings, identity, caller
+        self.originals = Originals()
 
     async def ask(self, request: Request, draw: Draw) -> Reply:
         return await self._pool._ask(self, request, draw)

@@ -21,10 +21,11 @@ from yarl import URL
 from registry import limits
 from registry.models import faults
 from registry.models.connections import Connections, oversized
+from registry.models.copies import NO_CACHE_HEADERS, origin_of
 from registry.models.direct import malformed, read_completion
 from registry.models.faults import Fault, Kind
 from registry.models.providers import Route, key_of
-from registry.models.types import Reply, Request
+from registry.models.types import Origin, Reply, Request
 from registry.settings import ModelSettings
 
 # These take our client with each call. Those built on OpenAI's SDK find it in `aclient_session`.
@@ -39,6 +40,7 @@ class _Attempt:
     request: Request
     fault: Fault | None = None
     answer: str | None = None
+    origin: Origin | None = None
 
 
 _attempt: ContextVar[_Attempt] = ContextVar("attempt")
@@ -80,7 +82,8 @@ class LitellmTransport:
             raise attempt.fault or self._fault(error, attempt) from error
         if len(reply.text) > limits.REPLY_BYTES:
             raise oversized()
-        return replace(reply, seconds=time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        return replace(reply, seconds=seconds, origin=attempt.origin or Origin())
 
     async def close(self) -> None:
         await self._connections.close()
@@ -122,7 +125,7 @@ class _Relay(httpx.AsyncBaseTransport):
             response = await attempt.connections.request(
                 request.method,
                 url,
-                _end_to_end(request.headers),
+                NO_CACHE_HEADERS | _end_to_end(request.headers),
                 await request.aread(),
                 attempt.request.params,
             )
@@ -130,6 +133,7 @@ class _Relay(httpx.AsyncBaseTransport):
             attempt.fault = fault
             raise
         attempt.answer = response.content.decode(errors="replace")
+        attempt.origin = origin_of(response.headers, response.json())
         headers = _end_to_end(response.headers)
         return httpx.Response(response.status, headers=headers, content=response.content)
 

@@ -28,6 +28,14 @@ class Draw(NamedTuple):
     scope: str = ""  # for a rerun of a suspected regression: which comparison, and which side
 
 
+class Origin(NamedTuple):
+    """What a server says of where a reply came from. It is not cached."""
+
+    id: str = ""
+    time: float | None = None
+    cache_hit: bool = False  # a proxy repeated an earlier answer
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
@@ -37,6 +45,7 @@ class Reply:
     output_tokens: int | None = None
     cost: float | None = None  # of the original call, also when it comes from the cache
     seconds: float = 0.0  # also of the original call
+    origin: Origin = field(default=Origin(), compare=False)
 
     def masked(self, redactor: Redactor) -> "Reply":
         text = redactor.text(self.text)
