@@ -146,8 +146,11 @@ def prompt_judges(catalog: Catalog, problems: list[Problem]) -> list[Judge]:
     return judges
 
 
-def chosen_judges(catalog: Catalog, names: Sequence[str]) -> list[Judge]:
-    """Return the named judges that review prompt text, or all of them if none is named."""
+def chosen_judges(catalog: Catalog, names: Sequence[str], also: Sequence[str] = ()) -> list[Judge]:
+    """Return the named judges that review prompt text, or all of them if none is named.
+
+    `also` are further names to suggest for one that is misspelt.
+    """
     problems: list[Problem] = []
     judges = prompt_judges(catalog, problems)
     if problems:
@@ -156,7 +159,7 @@ def chosen_judges(catalog: Catalog, names: Sequence[str]) -> list[Judge]:
     ids |= {judge.id.lower(): judge.id for judge in judges}
     for name in names:
         if name.lower() not in ids:
-            offer = suggest(name, ids.values())
+            offer = suggest(name, [*ids.values(), *also])
             raise NotFound(f"There is no judge of prompts named '{name}'. {offer}")
     wanted = {ids[name.lower()] for name in names}
     return [judge for judge in judges if judge.id in wanted or not names]

@@ -1,7 +1,7 @@
-"""95% intervals for rates and paired differences, and the exact sign test."""
+"""95% intervals for rates and paired differences, and exact tests."""
 
 from collections.abc import Sequence
-from math import fsum, sqrt
+from math import comb, fsum, sqrt
 from typing import NamedTuple
 
 _Z = 1.96
@@ -13,7 +13,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def rate_interval(hits: int, trials: int) -> Estimate:
+def rate_interval(hits: float, trials: int) -> Estimate:
     """Wilson's score interval, which stays valid at rates of 0% and 100%."""
     rate, weight = hits / trials, _Z**2 / trials
     centre = (rate + weight / 2) / (1 + weight)
@@ -41,3 +41,10 @@ def sign_test(wins: int, losses: int) -> float:
         tail += ways
         ways = ways * (tosses - lost) // (lost + 1)
     return tail / (1 << tosses)
+
+
+def exact_test(hits: int, of: int, other_hits: int, other_of: int) -> float:
+    """Fisher's one-sided p-value: the chance that the first group gets this many of the hits."""
+    total = hits + other_hits
+    splits = range(hits, min(of, total) + 1)
+    return sum(comb(of, k) * comb(other_of, total - k) for k in splits) / comb(of + other_of, total)

@@ -9,28 +9,35 @@ from pydantic import model_validator
 from registry import tomlfile
 from registry.catalog.catalog import Catalog, builtin_catalog
 from registry.catalog.files import Name
-from registry.engine.judges import Judge, chosen_judges, find_judge, judge_names
+from registry.engine.graders import RUBRIC, rubrics
+from registry.engine.judges import PREFER, Judge, chosen_judges, find_judge, judge_names
 from registry.engine.run import Contribution, Job, Plan, PlannedCall, Run
 from registry.engine.runner import Runner, together
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
+from registry.features.judge.answer_calibration import (
+    ANSWER_JUDGES,
+    SIGNIFICANCE,
+    AnswerEntry,
+    LabelledAnswers,
+    answer_calibration,
+    calibration_entry,
+    rate,
+)
 from registry.features.judge.reviews import JudgedText, Reviewed, Reviewer, run_reviews
 from registry.report.shape import (
     Calibration,
-    Interval,
     PromptReport,
-    Rate,
     Reason,
     Skipped,
     Verdict,
 )
 from registry.settings import ModelSettings
 from registry.shapes import Shape, read_toml
-from registry.stats.intervals import rate_interval, sign_test
+from registry.stats.intervals import sign_test
 from registry.wording import counted, listed
 
 FOLDER = "calibration"
 FLAGGED = 3  # a prompt is flagged at this score or lower: any major finding, or three minor ones
-SIGNIFICANCE = 0.05
 _FEWEST_PAIRS = 5  # with fewer, even a perfect ranking is not significant
 
 
@@ -63,7 +70,8 @@ class PairEntry(Shape):
 class CalibrationFile(Shape):
     judge: Name
     labelled_by: Name = "unstated"
-    pairs: list[PairEntry]
+    pairs: list[PairEntry] = []  # for a judge of prompts
+    answers: list[AnswerEntry] = []  # for prefer or rubric
 
 
 @dataclass(frozen=True)
@@ -76,13 +84,20 @@ class LabelledPair:
     flawed: JudgedText
 
 
+Labelled = LabelledPair | LabelledAnswers
+
+
 def load_pairs(catalog: Catalog, sets: Sequence[str] = ()) -> list[LabelledPair]:
+    return [each for each in load_sets(catalog, sets) if isinstance(each, LabelledPair)]
+
+
+def load_sets(catalog: Catalog, sets: Sequence[str] = ()) -> list[Labelled]:
     """Load the named sets, or all of them, with the repository's first. Raises InvalidFiles."""
     files = _files(catalog)
     for name in sets:
         if name not in files:
             raise NotFound(f"There is no calibration set '{name}'. {suggest(name, files)}")
-    pairs: list[LabelledPair] = []
+    pairs: list[Labelled] = []
     problems: list[Problem] = []
     for name, (home, path) in files.items():
         if name in sets or not sets:
@@ -96,9 +111,13 @@ def load_pairs(catalog: Catalog, sets: Sequence[str] = ()) -> list[LabelledPair]
 def calibration_problems(catalog: Catalog) -> list[Problem]:
     problems: list[Problem] = []
     with collecting(problems):
-        if own := [name for name, (home, _) in _files(catalog).items() if home is catalog]:
-            load_pairs(catalog, own)
+        if own := _own_sets(catalog):
+            load_sets(catalog, own)
     return problems
+
+
+def _own_sets(catalog: Catalog) -> list[str]:
+    return [name for name, (home, _) in _files(catalog).items() if home is catalog]
 
 
 def _files(catalog: Catalog) -> dict[str, tuple[Catalog, str]]:
@@ -111,21 +130,31 @@ def _files(catalog: Catalog) -> dict[str, tuple[Catalog, str]]:
     return dict(sorted(found, key=lambda entry: entry[1][0] is builtin_catalog()))
 
 
-def _read(catalog: Catalog, name: str, text: str, path: str) -> Iterator[LabelledPair]:
+def _read(catalog: Catalog, name: str, text: str, path: str) -> Iterator[Labelled]:
     def fault(key: tomlfile.Key, cause: str, fix: str) -> InvalidFiles:
         return invalid(path, tomlfile.line_of(text, key), cause, fix)
 
     file = read_toml(CalibrationFile, text, path)
     judge = find_judge(catalog, file.judge)
-    if judge is None or judge.reads_answers:
+    of_answers = bool(judge and judge.id in ANSWER_JUDGES and not judge.reads_target)
+    if judge is None or (judge.reads_answers and not of_answers):
         offer = suggest(file.judge, judge_names(catalog))
         raise fault(["judge"], f"there is no judge of prompts named '{file.judge}'", offer)
+    table, other = ("answers", "pairs") if of_answers else ("pairs", "answers")
+    if table not in file.model_fields_set or getattr(file, other):
+        raise fault(["judge"], f"{judge.id} is measured on [[{table}]]", "Add or rename them.")
     seen = set()
+    for position, each in enumerate(getattr(file, table)):
+        if each.id in seen:
+            cause = f"the id '{each.id}' is used twice"
+            raise fault([table, position, "id"], cause, "Rename one of them.")
+        seen.add(each.id)
+    for position, answers in enumerate(file.answers):
+        if judge.id == PREFER and not (answers.good and answers.bad):
+            cause = f"'{answers.id}' has one answer, and prefer compares two"
+            raise fault(["answers", position], cause, "Give both good and bad.")
+        yield LabelledAnswers(f"{name}/{answers.id}", judge.id, file.labelled_by, answers)
     for position, entry in enumerate(file.pairs):
-        if entry.id in seen:
-            cause = f"the id '{entry.id}' is used twice"
-            raise fault(["pairs", position, "id"], cause, "Rename one of them.")
-        seen.add(entry.id)
         try:
             sound, flawed = map(JudgedText.of_template, (entry.sound, entry.flawed_text))
         except jinja2.TemplateSyntaxError as error:
@@ -137,16 +166,45 @@ def _read(catalog: Catalog, name: str, text: str, path: str) -> Iterator[Labelle
 
 def plan_calibration(run: Run, model: ModelSettings) -> Plan:
     planned, options = Plan(), run.options
-    pairs = load_pairs(run.head, options.cases)
+    labelled = load_sets(run.head, options.cases)
+    pairs = [each for each in labelled if isinstance(each, LabelledPair)]
+    answers = [each for each in labelled if isinstance(each, LabelledAnswers)]
+    of_prompts, of_answers = _chosen(run, answers)
     tasks = []
-    for judge in chosen_judges(run.head, options.judges):
+    unlabelled = []
+    for judge in of_prompts:
         if its := [pair for pair in pairs if pair.judge == judge.id][: options.trials]:
             tasks.append(_JudgeCalibration(run, judge, its, model))
         else:
-            reason = f"{judge.id} has no labelled pairs"
-            planned.known.skipped.append(Skipped(stage="judge", reason=reason))
+            unlabelled.append(judge.id)
     planned.jobs += [CalibrationJob(tasks, model)] if tasks else []
+    for name in of_answers:
+        if own := [each for each in answers if each.judge == name][: options.trials]:
+            planned.jobs.append(answer_calibration(run, name, own, model))
+        else:
+            unlabelled.append(name)
+    planned.known.skipped += [
+        Skipped(stage="judge", reason=f"{name} has no labelled pairs") for name in unlabelled
+    ]
     return planned
+
+
+def _chosen(run: Run, answers: Sequence[LabelledAnswers]) -> tuple[list[Judge], list[str]]:
+    """The judges of prompts and of answers to measure. By default, those that are in use."""
+    catalog, options = run.head, run.options
+    if options.judges:
+        names = [name for name in ANSWER_JUDGES if name in map(str.lower, options.judges)]
+        others = [name for name in options.judges if name.lower() not in names]
+        return chosen_judges(catalog, others, ANSWER_JUDGES) if others else [], names
+    own = options.cases or _own_sets(catalog)
+    used = {each.judge for each in answers if each.id.partition("/")[0] in own}
+    for id in () if options.cases else catalog.ids:
+        with collecting([]):
+            prompt = catalog.prompt(id)
+            used |= {PREFER} if prompt.config.prefer else set()
+            used |= {RUBRIC} if any(map(rubrics, prompt.cases)) else set()
+    only_answers = used and run.policy.gate.judges == "off" and not options.cases
+    return [] if only_answers else chosen_judges(catalog, ()), sorted(used)
 
 
 @dataclass(frozen=True)
@@ -194,13 +252,8 @@ class CalibrationJob(Job):
         results = await together([task.measure(runner) for task in self._tasks])
         name = self.models[0].name
         entries = [
-            PromptReport(
-                id=task.judge.prompt.id,
-                head_version=task.judge.version.name,
-                head_model=name,
-                content_hash=task.judge.fingerprint,
-                verdict=_verdict(result),
-                calibration=result,
+            calibration_entry(task.judge, self.models[0]).model_copy(
+                update={"verdict": _verdict(result), "calibration": result}
             )
             for task, result in zip(self._tasks, results, strict=True)
         ]
@@ -222,10 +275,10 @@ def _measured(reviewed_pairs: Sequence[_ReviewedPair]) -> Calibration:
         reviews=sum(map(len, prompts)),
         no_verdict=sum(reviewed.replied for reviewed in failed),
         unanswered=sum(not reviewed.replied for reviewed in failed),
-        caught=_rate([hit for _, hit in caught]),
-        caught_subtle=_rate([hit for pair, hit in caught if pair.subtle]),
-        false_alarms=_rate([hit for _, hit in alarms]),
-        agreement=_rate([len(set(each)) == 1 for each in scores if len(each) > 1]),
+        caught=rate([hit for _, hit in caught]),
+        caught_subtle=rate([hit for pair, hit in caught if pair.subtle]),
+        false_alarms=rate([hit for _, hit in alarms]),
+        agreement=rate([len(set(each)) == 1 for each in scores if len(each) > 1]),
         ranked_right=right,
         ranked_wrong=wrong,
         p_value=sign_test(right, wrong),
@@ -234,11 +287,6 @@ def _measured(reviewed_pairs: Sequence[_ReviewedPair]) -> Calibration:
         falsely_flagged=[pair.id for pair, hit in alarms if hit],
         first_fault=min(failed, key=lambda reviewed: reviewed.replied).error if failed else None,
     )
-
-
-def _rate(hits: Sequence[bool]) -> Rate:
-    interval = Interval(**rate_interval(sum(hits), len(hits))._asdict()) if hits else None
-    return Rate(hits=sum(hits), of=len(hits), interval=interval)
 
 
 def _verdict(result: Calibration) -> Verdict:

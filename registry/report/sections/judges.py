@@ -21,6 +21,17 @@ _LONGEST_NOTE = 240
 _MOST_JUDGES = 30
 _ROOM = DisplayLimits(cases=0, rows=100, characters=2000, prompts=0)
 _COLUMNS = ("Judge", "Caught", "False alarms", "Agrees with itself", "No verdict", "Against chance")
+_KEY_OF_PROMPTS = (
+    "A prompt is flagged at a score of 3 or less. Against chance: pairs whose flawed prompt scored "
+    "lower, to those where it scored higher, by a one-sided sign test."
+)
+_KEYS = {
+    "prefer": "For prefer, a catch is the better answer chosen in both orders, and a false alarm "
+    "the worse. It agrees with itself when the two orders agree.",
+    "rubric": "For rubric, a catch is a bad answer failed, and a false alarm a good one. Against "
+    "chance: right verdicts to wrong ones, by Fisher's exact test.",
+}
+_WRONGLY = {"prefer": "chose the worse answer in", "rubric": "failed the good answer of"}
 
 
 def cell(prompt: PromptReport) -> str:
@@ -100,11 +111,10 @@ def calibration_blocks(report: Report) -> list[Block]:
         made.append(Table(_COLUMNS, [_row(id, result) for id, result in results.items()]))
         made.append(Bullets([note for id, each in results.items() for note in _notes(id, each)]))
         labels = sorted({who for result in results.values() for who in result.labelled_by})
+        keys = dict.fromkeys(_KEYS.get(id, _KEY_OF_PROMPTS) for id in results)
         key = (
-            "A prompt is flagged at a score of 3 or less. Brackets hold 95% intervals. Rates leave "
-            "out reviews with no verdict. Against chance: pairs whose flawed prompt scored lower, "
-            "to those where it scored higher, by a one-sided sign test. "
-            f"Labelled by: {', '.join(labels)}."
+            f"{' '.join(keys)} Brackets hold 95% intervals. Rates leave out reviews with no "
+            f"verdict. Labelled by: {', '.join(labels)}."
         )
         made.append(Paragraph(Span(key, "muted")))
     kept = [block for block in made if not isinstance(block, Bullets) or block.items]
@@ -132,11 +142,16 @@ def _notes(id: str, result: Calibration) -> list[str]:
     def names(pairs: list[str]) -> str:
         return listed((pair.removeprefix(f"{id}/") for pair in pairs), 8)
 
-    subtle = result.caught_subtle
+    subtle, of_answers = result.caught_subtle, id in _KEYS
+    hard = "bad answers that are the longer" if of_answers else "subtle flaws"
+    wrongly = _WRONGLY.get(id, "flagged the sound form of")
     notes = [
+        result.follows_position and "follows position, whatever the answers say",
         result.missed and f"missed {names(result.missed)}",
-        result.missed and subtle.of and f"caught {subtle.hits} of {subtle.of} subtle flaws",
-        result.falsely_flagged and f"flagged the sound form of {names(result.falsely_flagged)}",
+        (result.missed or of_answers)
+        and subtle.of
+        and f"caught {subtle.hits} of {subtle.of} {hard}",
+        result.falsely_flagged and f"{wrongly} {names(result.falsely_flagged)}",
         result.first_fault and shortened(" ".join(result.first_fault.split()), 200),
     ]
     said = "; ".join(note for note in notes if isinstance(note, str))
