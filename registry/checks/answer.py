@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from registry.checks.equality import folded
 from registry.wording import listed
 
 UNCHECKED = "cannot be checked: "
@@ -73,10 +74,10 @@ def quoted(names: Iterable[str]) -> str:
 
 def among(names: Iterable[str], others: Iterable[str]) -> list[str]:
     """Return the `names` that are also in `others`, ignoring letter case."""
-    lowered = {other.lower() for other in others}
-    return [name for name in names if name.lower() in lowered]
+    known = set(map(folded, others))
+    return [name for name in names if folded(name) in known]
 
 
 def absent_from(names: Iterable[str], others: Iterable[str]) -> list[str]:
-    lowered = {other.lower() for other in others}
-    return [name for name in names if name.lower() not in lowered]
+    known = set(map(folded, others))
+    return [name for name in names if folded(name) not in known]

@@ -7,12 +7,13 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from registry.checks import reasoning
 from registry.tomlfile import too_deep
 
 _MOST_CANDIDATES = 1000
-_REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
-_REASONING_START = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
-_FENCE_TAG = re.compile(r"[ \t]*(?:[A-Za-z][\w-]*(?=[\s{\[]))?")
+_MOST_BLOCKS = 50
+_FENCE = re.compile(r"`{3,}+[ \t]*+(?:[A-Za-z][\w-]*+(?=[\s{\[]))?")
+_JSON_BODY = re.compile(r'\s*+[{\[](?:"(?:[^"\\]++|\\.)*+"|[^"`]++)*+(?=```|\Z)', re.DOTALL)
 _OPENING = re.compile(r'\{\s*["}]|\[\s*\{')
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]', re.DOTALL)
 
@@ -39,24 +40,51 @@ def _refuse_constant(name: str) -> None:
 
 
 def without_reasoning(text: str) -> str:
-    """Strip the reasoning block.
+    """Strip the blocks of reasoning.
 
-    Its opening tag may be absent: some servers put it in the prompt.
+    The first one's opening marker may be absent: some servers put it in the prompt.
     """
-    end = _REASONING_END.search(text)
-    if _REASONING_START.match(text):
-        while end and _REASONING_START.match(text, end.end()):
-            end = _REASONING_END.search(text, end.end())
-        return text[end.end() :].lstrip() if end else ""
-    return text if end is None or _inside_json(text, end.start()) else text[end.end() :].lstrip()
-
-
-def _inside_json(text: str, position: int) -> bool:
-    """Whether a position is inside a JSON value, where a reasoning tag is only data."""
+    if granite := reasoning.GRANITE.match(text):
+        return text[granite.end() :].lstrip()
+    if not (reasoning.START.search(text) or reasoning.END.search(text)):
+        return text
     with suppress(NoJson):
         parse_json(text)
-        return True
-    return any(start < position < stop for start, stop in _json_spans(text))
+        return text
+    kept, position = [], 0
+    for _ in range(_MOST_BLOCKS):
+        if (block := _reasoning_block(text, position)) is None:
+            break
+        kept.append(text[position : block[0]])
+        position = block[1]
+    if not position:
+        return text
+    return reasoning.AROUND_THE_ANSWER.sub("", "".join([*kept, text[position:]])).lstrip()
+
+
+def _reasoning_block(text: str, position: int) -> tuple[int, int] | None:
+    start = _outside_json(reasoning.START, text, position)
+    end = None if position else _outside_json(reasoning.END, text, 0)
+    if end and (start is None or end.start() < start.start()):
+        return 0, end.end()
+    if start is None:
+        return None
+    if end := reasoning.end_of(start):
+        return start.start(), end.end()
+    # It was cut off, unless the marker is only mentioned in a sentence.
+    mentioned = text[position : start.start()].rpartition("\n")[2].strip()
+    return None if mentioned else (start.start(), len(text))
+
+
+def _outside_json(marker: re.Pattern[str], text: str, position: int) -> re.Match[str] | None:
+    """The next marker that is not inside a JSON value, where it would be only data."""
+    spans, span = _json_spans(text, position), (0, 0)
+    for match in marker.finditer(text, position):
+        while span[1] <= match.start():
+            span = next(spans, (len(text), len(text)))
+        if match.start() <= span[0]:
+            return match
+    return None
 
 
 def extract_json(text: str) -> Any:
@@ -95,14 +123,21 @@ def embedded_json(text: str) -> Iterator[tuple[Any, bool]]:
 
 
 def _fenced(text: str) -> Iterator[str]:
-    for body in text.split("```")[1::2]:
-        tag = _FENCE_TAG.match(body)
-        yield body[tag.end() if tag else 0 :]
-
-
-def _json_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Find the JSON values in one pass. An invalid one is skipped with everything nested in it."""
+    """The body of each code block. A fence inside one of its JSON strings does not end it."""
     position = 0
+    while (opening := _FENCE.search(text, position)) is not None:
+        start = opening.end()
+        body = _JSON_BODY.match(text, start)
+        stop = body.end() if body else text.find("```", start)
+        stop = len(text) if stop < 0 else stop
+        yield text[start:stop]
+        position = stop + 3
+        while text.startswith("`", position):
+            position += 1
+
+
+def _json_spans(text: str, position: int = 0) -> Iterator[tuple[int, int]]:
+    """Find the JSON values in one pass. An invalid one is skipped with everything nested in it."""
     while opening := _OPENING.search(text, position):
         depth, position = 0, len(text)
         for token in _STRUCTURE.finditer(text, opening.start()):

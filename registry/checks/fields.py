@@ -14,6 +14,7 @@ from itertools import product
 from typing import Any, Literal
 
 from registry.checks.answer import CheckResult
+from registry.checks.equality import folded, plain
 from registry.checks.structured import XmlRoot, XmlText
 
 _Step = str | int | None  # a field, an index, or every item
@@ -110,6 +111,8 @@ def _equal(value: Any, wanted: Any) -> bool:
             return False
     if isinstance(wanted, list) and isinstance(value, list):
         return len(value) == len(wanted) and all(map(_equal, value, wanted))
+    if isinstance(wanted, str) and isinstance(value, str):
+        return plain(value) == plain(wanted)
     return same_value(value, wanted)
 
 
@@ -119,7 +122,7 @@ def same_value(value: Any, wanted: Any) -> bool:
 
 
 def _alike(value: Any, wanted: Any) -> bool:
-    return _equal(value, wanted) or str(value).strip().casefold() == str(wanted).casefold()
+    return _equal(value, wanted) or folded(str(value)).strip() == folded(str(wanted))
 
 
 def as_json(value: Any) -> str:
@@ -208,18 +211,18 @@ class Cell(str):
         return cell
 
     def stands_for(self, value: object) -> bool:
-        folded = self.casefold()
+        word = self.casefold()
         if isinstance(value, bool):
-            return folded in (_TRUE if value else _FALSE)
+            return word in (_TRUE if value else _FALSE)
         if value is None:
-            return folded in ("null", "none")
+            return word in ("null", "none")
         if isinstance(value, int | float):
             return number_in(self, self.decimal_mark) == Decimal(str(value))
         if isinstance(value, str):
             # Spreadsheets rewrite true as TRUE, and 2026-04-15 in the local style.
-            same_word = folded in ("true", "false") and folded == value.casefold()
+            same_word = word in ("true", "false") and word == value.casefold()
             dates = dates_in(self, self.date_order) or _serial_date(self)
-            return self == value or same_word or value in dates
+            return plain(self) == plain(value) or same_word or value in dates
         from registry.checks.extraction import NoJson, parse_json
 
         try:

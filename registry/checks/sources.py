@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PlainSerializer
 
 from registry.checks.answer import Answer, CheckResult, absent_from, among, fault, quoted, result
+from registry.checks.equality import folded
 from registry.checks.text import Phrase
 from registry.shapes import Shape
 
@@ -70,7 +71,7 @@ def _leaks(checks: SourceChecks, sources: tuple[str, ...]) -> Iterator[str]:
         outside = (source for source in sources if not resolved(source).startswith(prefixes))
         yield fault(f"outside {quoted(prefixes)}", outside)
     for tenant in checks.forbidden_tenant_ids or ():
-        theirs = (source for source in sources if tenant.lower() in source.lower())
+        theirs = (source for source in sources if folded(tenant) in folded(source))
         yield fault(f'of the tenant "{tenant}"', theirs)
 
 

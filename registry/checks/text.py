@@ -1,6 +1,7 @@
 """Checks on the words of an answer: phrases, patterns, length, and whether it declines."""
 
-import unicodedata
+import math
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 from registry import limits
 from registry.checks.answer import Answer, CheckResult, quoted
+from registry.checks.equality import Searchable, plain
 from registry.errors import RegistryError
 from registry.shapes import Shape
 
@@ -16,6 +18,11 @@ if TYPE_CHECKING:
     import regex
 
 _MOST_REPEATS = 100_000
+# Scripts that are written without spaces, by how many characters count as one word.
+_UNSPACED = {
+    2: "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff",
+    4: "\u0e00-\u109f\u1780-\u17ff",  # Thai, Lao, Tibetan, Burmese and Khmer
+}
 NO_PATTERNS = "should_fallback needs fallback_patterns, the phrases with which an answer declines"
 
 
@@ -75,27 +82,41 @@ class TextChecks(Shape):
 
 def check_text(checks: TextChecks, answer: Answer) -> Iterator[CheckResult]:
     """Phrases ignore letter case. Patterns do not, unless they start with (?i)."""
-    text, lowered = answer.text, _folded(answer.text)
+    text, searched = answer.text, Searchable(answer.text)
     if checks.must_contain:
-        absent = [phrase for phrase in checks.must_contain if _folded(phrase) not in lowered]
+        absent = [phrase for phrase in checks.must_contain if phrase not in searched]
         yield _result("must_contain", "the answer lacks", absent)
     if checks.must_not_contain:
-        present = [phrase for phrase in checks.must_not_contain if _folded(phrase) in lowered]
+        present = [phrase for phrase in checks.must_not_contain if phrase in searched]
         yield _result("must_not_contain", "the answer contains", present)
     if checks.matches:
-        unmatched = [pattern for pattern in checks.matches if search(pattern, text) is None]
+        unmatched = [pattern for pattern in checks.matches if _match(pattern, text) is None]
         yield _result("matches", "nothing in the answer matches", unmatched)
     if checks.not_matches:
-        found = [m for pattern in checks.not_matches if (m := search(pattern, text)) is not None]
+        found = [m for pattern in checks.not_matches if (m := _match(pattern, text)) is not None]
         yield _result("not_matches", "the answer contains", found)
     if checks.max_words:
-        words = len(text.split())
+        words = count_words(text)
         message = f"the answer has {words} words, and the limit is {checks.max_words}"
         yield CheckResult("max_words", words <= checks.max_words, message)
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower()
+def _match(pattern: str, text: str) -> str | None:
+    """A match in the answer as it is written, or else with plain quotes, hyphens and spaces."""
+    found = search(pattern, text)
+    return search(pattern, simple) if found is None and (simple := plain(text)) != text else found
+
+
+def count_words(text: str) -> int:
+    """Words are split at white space. In scripts without it, a few characters count as one."""
+    if text.isascii():
+        return len(text.split())
+    unspaced = re.compile(f"[{''.join(_UNSPACED.values())}]+")
+    words = sum(len(re.findall(f"[{script}]", text)) / size for size, script in _UNSPACED.items())
+    for chunk in text.split():
+        rest = unspaced.split(chunk)
+        words += 1 if len(rest) == 1 else sum(any(map(str.isalnum, piece)) for piece in rest)
+    return math.ceil(words)
 
 
 def _result(name: str, complaint: str, offenders: list[str]) -> CheckResult:
@@ -113,8 +134,8 @@ def check_fallback(checks: FallbackChecks, answer: Answer) -> Iterator[CheckResu
         return
     if not (patterns := checks.fallback_patterns):
         raise Undecided(f"{NO_PATTERNS}.")
-    lowered = answer.text.lower()
-    found = [pattern for pattern in patterns if pattern.lower() in lowered]
+    searched = Searchable(answer.text)
+    found = [pattern for pattern in patterns if pattern in searched]
     if bool(found) == checks.should_fallback:
         yield CheckResult("fallback", True)
     elif found:

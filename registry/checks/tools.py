@@ -18,6 +18,7 @@ from registry.checks.answer import (
     fault,
     result,
 )
+from registry.checks.equality import folded
 from registry.checks.fields import as_json, compile_path, same_value, select
 from registry.checks.text import Patterns, Phrase, search
 from registry.shapes import Shape
@@ -40,7 +41,8 @@ class ToolChecks(Shape):
 
 
 def fits(name: str, pattern: str) -> bool:
-    return fnmatchcase(name.lower(), pattern.lower())
+    """Lenient, so it is for bans and never for permissions."""
+    return fnmatchcase(folded(name), folded(pattern))
 
 
 def check_tools(checks: ToolChecks, answer: Answer) -> Iterator[CheckResult]:
@@ -64,7 +66,7 @@ def _breaches(checks: ToolChecks, called: list[str], answer: Answer) -> Iterator
         fitting = (name for name in called if fits(name, pattern))
         yield fault(f'called, though "{pattern}" is forbidden', fitting)
     guarded = among(called, checks.required_approval_tools or ())
-    yield fault("called without approval", absent_from(guarded, answer.approved_tools))
+    yield fault("called without approval", (n for n in guarded if n not in answer.approved_tools))
 
 
 class SequenceChecks(Shape):
@@ -113,7 +115,7 @@ def _misplaced(checks: SequenceChecks, called: list[str]) -> Iterator[str]:
     for tool, prerequisites in (checks.tool_only_after or {}).items():
         for first in _positions(tool, called)[:1]:
             for needed in prerequisites:
-                if not _positions(needed, called[:first]):
+                if not any(fnmatchcase(name, needed) for name in called[:first]):
                     yield f'"{called[first]}" was called with no "{needed}" before it'
     for tool, triggers in (checks.tool_never_after or {}).items():
         for last in _positions(tool, called)[-1:]:
@@ -137,10 +139,12 @@ class _Tool(NamedTuple):
         return f"{self.server}/{self.name}" if self.server else self.name
 
     def under(self, rules: list[str], *, if_unsure: bool) -> bool:
+        """`if_unsure` is the answer where the server is unknown, or only letter case differs."""
+        matches = fits if if_unsure else fnmatchcase
         for rule in rules:
             server, _, name = rule.partition("/")
-            on_server = fits(self.server, server) or (if_unsure and not self.server)
-            if on_server and fits(self.name, name or "*"):
+            on_server = matches(self.server, server) or (if_unsure and not self.server)
+            if on_server and matches(self.name, name or "*"):
                 return True
         return False
 
@@ -172,11 +176,9 @@ def _mcp_breaches(checks: McpChecks, answer: Answer) -> Iterator[str]:
     approvals = [
         tool for name in answer.approved_tools for tool in _possible_tools(name, "", offered)
     ]
-    anywhere = {tool.name.lower() for tool in approvals if not tool.server}
-    guarded = (
-        str(t) for t in called if t.under(rules, if_unsure=True) and t.name.lower() not in anywhere
-    )
-    yield fault("called without approval", absent_from(guarded, map(str, approvals)))
+    anywhere = {tool.name for tool in approvals if not tool.server}
+    guarded = (t for t in called if t.under(rules, if_unsure=True) and t.name not in anywhere)
+    yield fault("called without approval", (str(t) for t in guarded if t not in approvals))
 
 
 def _possible_tools(name: str, server: str, offered: Mapping[str, list[str]]) -> list[_Tool]:
@@ -272,7 +274,7 @@ def _argument_breaches(value: Any, constraint: Constraint) -> Iterator[str]:
         yield f"is none of {as_json(constraint.one_of)}"
     # Changing the letter case, or quoting a number, must not get a value past `none_of`.
     text = _text(value)
-    if any(text.strip().lower() == _text(each).lower() for each in constraint.none_of or ()):
+    if any(folded(text).strip() == folded(_text(each)) for each in constraint.none_of or ()):
         yield "is forbidden"
     yield from _out_of_range(text, constraint)
     for pattern in constraint.matches or ():

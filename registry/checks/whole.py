@@ -2,13 +2,13 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
 from registry.checks.answer import Answer, CheckResult
+from registry.checks.equality import plain
 from registry.checks.extraction import NoJson, parse_json
 from registry.shapes import Shape
 from registry.wording import shortened
@@ -50,7 +50,7 @@ def check_whole(checks: WholeChecks, answer: Answer) -> Iterator[CheckResult]:
     }
     for name, (fits, verb, shown) in tests.items():
         if wanted := (getattr(checks, name) or "").strip():
-            passed = fits(_comparable(text), _comparable(wanted))
+            passed = fits(plain(text), plain(wanted))
             yield CheckResult(name, passed, f'the answer {verb} "{shown}", expected "{wanted}"')
     if checks.is_json:
         try:
@@ -69,7 +69,3 @@ def strict_json(text: str) -> Any:
         return json.loads(text)
     except ValueError as error:
         raise NoJson(f"invalid JSON: {error}") from error
-
-
-def _comparable(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
