@@ -33,6 +33,12 @@ class Catalog:
             {id for root in self.settings.roots for id in layout.ids_under(self.tree, root)}
         )
 
+    @property
+    def has_prompts(self) -> bool:
+        """Looks no further than the first."""
+        roots = self.settings.roots
+        return any(id for r in roots for id in layout.ids_under(self.tree, r, skip_bad_links=True))
+
     def find(self, id: str) -> PromptFolder | None:
         if id not in self._prompts:
             self._prompts[id] = self._open(id)

@@ -12,7 +12,13 @@ from registry.catalog.cases import SUITES, Case
 from registry.catalog.chains import INPUT, ChainFolder, Step, inputs_of
 from registry.catalog.prompts import PromptFolder
 from registry.errors import InvalidFiles, Problem, collecting, suggest
-from registry.formats.layout import SYSTEM_FILE, USER_FILE, VERSION_FILES
+from registry.formats.layout import (
+    EXAMPLES_FILE,
+    SYSTEM_FILE,
+    USER_FILE,
+    VERSION_FILES,
+    VERSIONS_FOLDER,
+)
 from registry.formats.version import Message, Version
 
 _PROMPT_FILES = ("prompt.toml", "accepted.toml", "versions", *SUITES, *VERSION_FILES)
@@ -136,9 +142,24 @@ def _misnamed_files(prompt: PromptFolder) -> Iterator[Problem]:
                     f"{folder}/{name}", None, "this name is not read", f"Rename it to {meant}."
                 )
     if prompt.version_names != [None]:
-        for name in set(prompt.tree.entries(prompt.folder)) & {SYSTEM_FILE, USER_FILE}:
-            cause = "a prompt with versions/ does not read a template beside that folder"
-            yield Problem(f"{prompt.folder}/{name}", None, cause, "Move it into a version.")
+        yield from _misplaced_files(prompt)
+
+
+def _misplaced_files(prompt: PromptFolder) -> Iterator[Problem]:
+    """With versions/, the text belongs to a version, and all else to the prompt."""
+    versions = f"{prompt.folder}/{VERSIONS_FOLDER}"
+    for folder, where in ((prompt.folder, "beside"), (versions, "directly in")):
+        for name in prompt.tree.entries(folder):
+            if name in (SYSTEM_FILE, USER_FILE, EXAMPLES_FILE):
+                what = "examples" if name == EXAMPLES_FILE else "a template"
+                cause = f"a prompt with versions/ does not read {what} {where} that folder"
+                fix = f"Move it into a version, such as {versions}/{prompt.version_names[-1]}/."
+                yield Problem(f"{folder}/{name}", None, cause, fix)
+    for folder in (versions, *map(prompt.version_folder, prompt.version_names)):
+        for name in prompt.tree.entries(folder):
+            if name.lower() in (*SUITES, "prompt.toml", "accepted.toml"):
+                cause = f"{name} is not read under versions/, because all versions share it"
+                yield Problem(f"{folder}/{name}", None, cause, f"Move it to {prompt.folder}/.")
 
 
 def step_in(assertion: str) -> str | None:

@@ -1,4 +1,8 @@
-"""The prompts that a set of changed files may touch, found without parsing the others."""
+"""The prompts that a set of changed files may touch, found without parsing the others.
+
+A prompt in the folder layout reaches other files only by naming them, so git's search finds it. One
+with a `source` can reach them in any way that its format allows, and is traced instead.
+"""
 
 import posixpath
 import re
@@ -6,18 +10,21 @@ from collections.abc import Collection, Iterator, Sequence
 
 from registry.catalog.catalog import Catalog
 from registry.engine.run import History
+from registry.engine.tracing import reading_changes, worth_tracing
 from registry.errors import collecting
 from registry.formats import layout
 from registry.media import EXTENSIONS
-from registry.tree.base import join, within
+from registry.tree.base import within
 
 _INCLUDE = r"\{%[-+]?[[:space:]]*(include|import|from|extends)"
 _LITERAL = r"""("[^"]*"|'[^']*')[[:space:]]*"""
+# Anything after a quoted name but the tag's end, or "ignore", "import", "with", "without" or "as".
+_GOES_ON = "($|[^-+%iwa[:space:]]|i[fns]|and|[-+]([^%]|$)|%([^}]|$))"
 # Git's search cannot read UTF-16. These escapes stand for the bytes of its byte-order mark.
 _UTF16 = "^(\udcff\udcfe|\udcfe\udcff)"
 # Files that may depend on anything: those with a computed or line-broken include.
 _OPAQUE = (
-    rf"""{_INCLUDE}([[:space:]]*$|[[:space:]]+([^"'[:space:]]|{_LITERAL}([~+|%][^}}]|if|$)))""",
+    rf"""{_INCLUDE}[[:space:]]*($|[^"'[:space:]]|["'][^"']*($|[*\\])|{_LITERAL}{_GOES_ON})""",
     r"\{%[-+]?[[:space:]]*$",
     _UTF16,
 )
@@ -32,9 +39,8 @@ def affected_ids(base: Catalog, head: Catalog, history: History) -> set[str]:
     roots = head.settings.roots
     links = _link_targets(head, history)
     reached = {*history.changed_paths, *_aliases(history.changed_paths, links)}
+    changed = set(reached)
     folders = list(roots)
-    if any(_names_for(path, roots) for path in reached if any(within(path, r) for r in roots)):
-        folders += _jinja_source_folders(head, history)  # their includes start at a root too
     folders += [t for link, t in links.items() if any(within(link, f) for f in folders)]
     searched: set[str] = set()
     while names := {name for path in reached for name in _names_for(path, roots)} - searched:
@@ -50,6 +56,10 @@ def affected_ids(base: Catalog, head: Catalog, history: History) -> set[str]:
     if any(link in reached and not head.id_of(link) for link in links):
         return {*base.ids, *head.ids}  # a moved link may stand for a whole folder of prompts
     ids = {id for path in reached if (id := head.id_of(path))}
+    sourced = _with_a_source(head, history, links) - ids
+    opaque = "|".join((*_OPAQUE, r"file://[^[:space:]]*[*{]"))
+    likely = worth_tracing(head, history, sourced, changed, opaque)
+    ids |= reading_changes(base.tree, head, likely, changed)
     return ids | {id.removesuffix("-judge") for id in ids}
 
 
@@ -69,17 +79,10 @@ def _aliases(paths: Collection[str], links: dict[str, str]) -> Iterator[str]:
                 yield link + path.removeprefix(target)
 
 
-def _jinja_source_folders(head: Catalog, history: History) -> set[str]:
-    pattern = f"source[].= ]|{_UTF16}"
-    folders = set()
-    for path in history.repository.files_matching(history.head, head.settings.roots, pattern):
-        with collecting([]):  # an untouched prompt's problems are for `validate`
-            prompt = head.find(head.id_of(path) or "") if path.endswith("/prompt.toml") else None
-            if prompt and (source := prompt.config.source) and source.syntax == "jinja":
-                locators = layout.source_locators(source.model_dump()).values()
-                files = (join(prompt.home, locator.path) for locator in locators)
-                folders |= {posixpath.dirname(file) or file for file in files if file}
-    return folders
+def _with_a_source(head: Catalog, history: History, links: dict[str, str]) -> set[str]:
+    files = history.repository.files_named(history.head, layout.PROMPT_FILE, f"source|{_UTF16}")
+    linked = [link for link in links if link.endswith(f"/{layout.PROMPT_FILE}")]
+    return {id for path in (*files, *linked, *_aliases(files, links)) if (id := head.id_of(path))}
 
 
 def _names_for(path: str, roots: Sequence[str]) -> list[str]:

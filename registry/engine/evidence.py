@@ -65,7 +65,17 @@ def examine(run: Run, parts: Sequence[Contribution], elsewhere: Collection[str])
             found.prompts.append(_bare(entry).model_copy(update={"verdict": "inconclusive"}))
         else:
             found.reasons += map(_caveat, _weak_cases(entry))
+    if run.history and not (entries or changes or elsewhere or run.noted.excuses):
+        found.reasons += _what_was_looked_at(run)
     return found
+
+
+def _what_was_looked_at(run: Run) -> Iterator[Reason]:
+    """Stands in for "no prompt changed" where the run did not look at every prompt."""
+    if run.options.prompts:
+        yield Reason(verdict="pass", text=f"{listed(run.options.prompts)} did not change")
+    elif not run.head.has_prompts:
+        yield Reason(verdict="pass", text="no prompt is registered, and nothing else found a fault")
 
 
 def _key(entry: PromptReport) -> _Key:

@@ -84,10 +84,12 @@ def cannot_fail(case: Case, subject: Subject | None, graders: Sequence[Grader]) 
 
 
 def _always_holds(check: str, value: Any, offers_tools: bool) -> bool:
+    if value is None:
+        return True
     if check in _ABOUT_TOOLS_ONLY:
         return not offers_tools
     if check == "matches":
-        return all(search(p, text) is not None for p in value or () for text in _ANY_ANSWER)
+        return all(search(p, text) is not None for p in value for text in _ANY_ANSWER)
     if check == "max_words":
         return bool(value >= _ENDLESS_WORDS)
     return check == "fallback_patterns" or (check.startswith(("must_", "not_")) and not value)

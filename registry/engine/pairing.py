@@ -10,6 +10,7 @@ from registry.catalog.catalog import Catalog
 from registry.catalog.chains import ChainFolder, chain_ids, find_chain
 from registry.catalog.prompts import LIVE_LABEL, PromptFolder
 from registry.catalog.validation import case_problems, chain_problems, file_problems, load_problems
+from registry.engine.grading import against, grading_edits, included_texts
 from registry.engine.run import Contribution, Run, no_baseline
 from registry.engine.subjects import ChainSubject, Change, PromptSubject
 from registry.engine.trust import ModelChoice
@@ -78,7 +79,7 @@ def pair_prompts(
                 raise InvalidFiles(faults)
             for change in _changes(before.get(renames.get(id, id)), prompt, models, noted):
                 problems += case_problems(prompt, change.head.version.name, change.cases)
-                noted.excuses += _schema_excuses(change)
+                noted.excuses += grading_edits(change)
                 changes.append(change)
     if problems:
         raise InvalidFiles(problems)
@@ -122,19 +123,6 @@ def _changes(
     ]
 
 
-def _schema_excuses(change: Change[PromptSubject]) -> Iterator[Excuse]:
-    """The schema is an expectation too: a looser one passes answers that base's would fail."""
-    base, prompt = change.base, change.head.prompt
-    had_schema = base and (base.prompt.schema is not None or base.prompt.output.model)
-    if base and had_schema and base.settings["schema"] != change.head.settings["schema"]:
-        yield Excuse(
-            kind="changed-case",
-            subject=f"{prompt.id}: its output schema",
-            reason="edited" if prompt.config.output else "removed",
-            path=prompt.schema_path or prompt.config_path,
-        )
-
-
 def version_pairs(
     base: PromptFolder,
     head: PromptFolder,
@@ -143,22 +131,23 @@ def version_pairs(
 ) -> list[Change[PromptSubject]]:
     """The live pair, whether or not it changed, then every other pair that behaves differently."""
     live = (base.live, head.live)
-    changes = [
-        Change(
-            PromptSubject.of(base, old, base_model),
-            PromptSubject.of(head, new, head_model),
-            (old, new) == live,
-        )
-        for old, new in dict.fromkeys([live, *_other_pairs(base, head)])
-    ]
+    changes = []
+    for old, new in dict.fromkeys([live, *_other_pairs(base, head)]):
+        before = PromptSubject.of(base, old, base_model)
+        after = against(PromptSubject.of(head, new, head_model), before)
+        changes.append(Change(before, after, (old, new) == live))
     return [change for change in changes if change.live or change.behaviour_changed]
+
+
+def _text(prompt: PromptFolder, name: str | None) -> list[object]:
+    return [prompt.version(name).fingerprint, included_texts(prompt, prompt.version(name))]
 
 
 def _other_pairs(base: PromptFolder, head: PromptFolder) -> Iterator[tuple[str | None, str | None]]:
     for name in head.version_names:
         if name not in base.version_names or file_problems(base, [name]):
             yield base.live, name
-        elif base.version(name).fingerprint != head.version(name).fingerprint:
+        elif _text(base, name) != _text(head, name):
             yield name, name
     for label, name in head.labels.items():
         before = base.labels.get(label, base.live)
@@ -207,7 +196,14 @@ def _chain_change(run: Run, chain: ChainFolder) -> Change[ChainSubject]:
             return Change(None, head)
         if not (faults := load_problems(earlier)):
             base = ChainSubject.of(earlier, partial(run.models.subject, "base"))
-            return Change(_with_models(base, head), head)
+            base = _with_models(base, head)
+            steps = {
+                name: against(step, base.steps[name], in_chain=True) if name in base.steps else step
+                for name, step in head.steps.items()
+            }
+            change = Change(base, ChainSubject(chain, steps))
+            run.noted.excuses += grading_edits(change)
+            return change
     run.noted.findings.append(no_baseline(f"The chain {chain.id}", faults[0]))
     return Change(None, head, invalid_on_base=True)
 

@@ -13,7 +13,7 @@ from registry.engine.run import Contribution, History, Options, Run, no_baseline
 from registry.engine.subjects import Change
 from registry.engine.trust import TESTED_FIELDS, ModelChoice
 from registry.errors import InvalidFiles, NotFound, Problem, RegistryError, collecting, suggest
-from registry.report.shape import Excuse, Revision, Skipped
+from registry.report.shape import Excuse, Reason, Revision, Skipped
 from registry.settings import Settings, default_settings, load_settings
 from registry.tree.base import Tree
 from registry.tree.folder import FolderTree
@@ -70,6 +70,8 @@ def two_versions(location: Location, options: Options, old: str, new: str) -> Ru
 
 def two_revisions(location: Location, options: Options, written: str | None) -> Run:
     from registry.engine.affected import affected_ids
+    from registry.engine.discovery import BlindSpots, config_on_base, refuse_sparse
+    from registry.engine.merged_cases import with_merged_cases
     from registry.engine.revisions import resolve
     from registry.tree.repository import Repository
 
@@ -83,17 +85,20 @@ def two_revisions(location: Location, options: Options, written: str | None) -> 
     if options.using:
         return _replay_of_the_past(location, options, repository, revisions, head_tree)
     own = load_settings(head_tree, location.config)
-    before = _settings_on_base(base_tree, location.config, Contribution())
-    trusted = _trusted(Catalog(head_tree, own), tip_tree, revisions, options, noted)
-    policy = trusted.settings
-    roots = _roots_on_head(head_tree, own, policy)
-    head = trusted if policy is own else Catalog(head_tree, own._replace(roots=roots))
-    # A trusted head may move the roots, and its prompts are then found under their old ones.
-    base = Catalog(base_tree, before if policy is own else before._replace(roots=policy.roots))
-    models = ModelChoice(before, own, policy, options.model, options.head_model)
     paths = repository.changed_paths(revisions.merge_base, revisions.head)
+    former = config_on_base(base_tree, head_tree, own, paths)
+    before = _settings_on_base(base_tree, former, Contribution())
+    if paths and revisions.head is None:
+        refuse_sparse(repository, [own.path, *own.roots, *before.roots])
+    on_tip = own.path if tip_tree.is_file(own.path) else former
+    trusted = _trusted(Catalog(head_tree, own), tip_tree, on_tip, revisions, options, noted)
+    policy = trusted.settings
+    head = trusted if policy is own else Catalog(head_tree, _with_roots_of(own, policy))
+    # A trusted head may move the roots, and its prompts are then found under their old ones.
+    base = Catalog(base_tree, before if policy is own else _with_roots_of(before, policy))
+    models = ModelChoice(before, own, policy, options.model, options.head_model)
     history = History(repository, revisions.merge_base, revisions.head, paths)
-    every = options.head_model or _differ(before, own) or base.settings.roots != roots
+    every = options.head_model or _differ(before, own) or {*before.roots} != {*own.roots}
     ids = {*base.ids, *head.ids} if every else affected_ids(base, head, history)
     ids = _narrowed(ids, base, head, options.prompts)
     run = Run(
@@ -109,7 +114,14 @@ def two_revisions(location: Location, options: Options, written: str | None) -> 
         Revision(ref=revisions.base_ref, commit=revisions.merge_base),
         noted,
     )
-    return with_chains(run)
+    run = with_chains(run)
+    unseen = BlindSpots(run, base, history, own)
+    noted.reasons += (Reason(verdict="inconclusive", text=text) for text in unseen)
+    if revisions.tip == revisions.merge_base:
+        return run
+    return with_merged_cases(
+        run, Catalog(tip_tree, _settings_on_base(tip_tree, on_tip, Contribution()))
+    )
 
 
 def _replay_of_the_past(
@@ -161,7 +173,12 @@ def _replay_of_the_past(
 
 
 def _trusted(
-    head: Catalog, tip: Tree, revisions: "Revisions", options: Options, noted: Contribution
+    head: Catalog,
+    tip: Tree,
+    on_tip: str,
+    revisions: "Revisions",
+    options: Options,
+    noted: Contribution,
 ) -> Catalog:
     from registry.engine.revisions import in_ci
 
@@ -170,9 +187,9 @@ def _trusted(
         reason = "--trust-head: the change's own settings judge it"
         noted.excuses.append(Excuse(kind="trusted-head", subject=path, reason=reason, path=path))
         return head
-    if not in_ci() and (revisions.head is None or not tip.is_file(path)):
+    if not in_ci() and (revisions.head is None or not tip.is_file(on_tip)):
         return head
-    return Catalog(tip, _settings_on_base(tip, path, noted))
+    return Catalog(tip, _settings_on_base(tip, on_tip, noted))
 
 
 def _settings_on_base(tree: Tree, path: str, noted: Contribution) -> Settings:
@@ -184,11 +201,9 @@ def _settings_on_base(tree: Tree, path: str, noted: Contribution) -> Settings:
         return default_settings(path)
 
 
-def _roots_on_head(tree: Tree, own: Settings, policy: Settings) -> tuple[str, ...]:
-    """Base's roots. Where the change moves one away, its prompts are looked for in head's too."""
-    if all(map(tree.is_folder, policy.roots)):
-        return policy.roots
-    return tuple(dict.fromkeys([*policy.roots, *own.roots]))
+def _with_roots_of(settings: Settings, policy: Settings) -> Settings:
+    """A side's prompts are looked for under its own roots and the trusted ones."""
+    return settings._replace(roots=tuple(dict.fromkeys([*policy.roots, *settings.roots])))
 
 
 def _differ(before: Settings, after: Settings) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, Literal, Self, TypeVar
 
@@ -20,6 +20,7 @@ from registry.settings import ModelSettings
 from registry.targets.base import Resources, Target
 from registry.targets.chain import ChainTarget
 from registry.targets.prompt import PromptTarget
+from registry.targets.regraded import RegradedTarget
 
 
 class Subject(ABC):
@@ -95,6 +96,25 @@ class Subject(ABC):
 
 
 @dataclass(frozen=True)
+class BaseGrading:
+    """Base's prompt, where its `[output]` or `public` differs from head's and so still applies."""
+
+    prompt: PromptFolder
+    in_chain: bool = False
+
+    def keeps_output(self, head: PromptFolder) -> Callable[[Case], bool]:
+        """A case that the change adds or rewrites is written for head's output.
+
+        A chain's cases are too: base's output is enforced on the step's own cases.
+        """
+        if self.in_chain:
+            return lambda case: False
+        rewritten = {c.fingerprint() for c in head.cases}
+        rewritten -= {c.fingerprint() for c in self.prompt.cases}
+        return lambda case: not rewritten or case.fingerprint() not in rewritten
+
+
+@dataclass(frozen=True)
 class PromptSubject(Subject):
     """One version of a prompt, on a model."""
 
@@ -103,6 +123,8 @@ class PromptSubject(Subject):
     prompt: PromptFolder
     version: Version
     model: ModelSettings | None  # None when no model is configured
+    base_grading: BaseGrading | None = None
+    rearranged: str = ""  # set where it differs from base in a way that no other part shows
 
     @classmethod
     def of(cls, prompt: PromptFolder, name: str | None, model: ModelSettings | None) -> Self:
@@ -124,16 +146,25 @@ class PromptSubject(Subject):
     def files(self) -> PromptFolder:
         return self.prompt
 
-    def target(self, resources: Resources) -> PromptTarget:
+    @property
+    def public(self) -> Sequence[str]:
+        """The text that leak checks let it repeat."""
+        return (self.base_grading or self).prompt.config.public
+
+    def target(self, resources: Resources) -> Target:
         if self.model is None:
             raise RegistryError(
                 "No model is configured. Add [models.default] to registry.toml, or pass --model."
             )
-        return PromptTarget(self.prompt, self.version, self.model, self.fingerprint, resources)
+        target = PromptTarget(self.prompt, self.version, self.model, self.fingerprint, resources)
+        if (grading := self.base_grading) is None:
+            return target
+        applies = grading.keeps_output(self.prompt)
+        return RegradedTarget(target, self.prompt, grading.prompt, applies, resources)
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.version.fingerprint, self.settings)
+        return digest(self.version.fingerprint, self.settings, *filter(None, [self.rearranged]))
 
     @cached_property
     def content_hash(self) -> str:
@@ -183,10 +214,12 @@ class PromptSubject(Subject):
             words.append(f"version {base.version.name or 'none'} → {self.version.name or 'none'}")
         if base.version.fingerprint != self.version.fingerprint:
             words.append("text edited")
+        words += ["included files or schema properties rearranged"] if self.rearranged else []
         return words + [f"{k} changed" for k, v in self.settings.items() if v != base.settings[k]]
 
     def read_from(self, catalog: Catalog) -> Self:
-        return self.of(catalog.prompt(self.id), self.version.name, self.model)
+        prompt = catalog.prompt(self.id)
+        return replace(self, prompt=prompt, version=prompt.version(self.version.name))
 
 
 @dataclass(frozen=True)
@@ -278,6 +311,7 @@ class Change(Generic[S_co]):
     head: S_co
     live: bool = True  # among a prompt's versions, the pair that changed cases and packs run on
     invalid_on_base: bool = False  # so this change is its repair, and must be able to merge
+    merged_since: Sequence[Case] = ()  # cases that BASE has gained since the branch began
 
     @property
     def id(self) -> str:
@@ -314,11 +348,15 @@ class Change(Generic[S_co]):
 
     @cached_property
     def cases(self) -> Sequence[Case]:
-        """Head's cases. A retired version skips those that it could not render on base either."""
+        """Head's cases, and BASE's newer ones.
+
+        A retired version skips those that it could not render on base either.
+        """
+        cases = [*self.head.cases, *self.merged_since]
         if not self.retired:
-            return self.head.cases
+            return cases
         versions = [side.version for pair in self.step_pairs for side in pair]
-        return [case for case in self.head.cases if any(fits(v, case) for v in versions)]
+        return [case for case in cases if any(fits(v, case) for v in versions)]
 
     @cached_property
     def exempt(self) -> bool:

@@ -16,7 +16,6 @@ from registry.checks.oracles import forced_in
 from registry.models.types import CallFailed, Draw, RunStopped
 from registry.targets.base import ModelCall, Target
 from registry.targets.conversation import totals
-from registry.targets.prompt import PromptTarget
 
 # Checks that fail on something that an answer holds, which an earlier step may have let in.
 _CARRIED = (
@@ -47,9 +46,7 @@ class _Unfit(Exception):
 
 
 class ChainTarget(Target):
-    def __init__(
-        self, steps: Sequence[Step], targets: Sequence[PromptTarget], fingerprint: str
-    ) -> None:
+    def __init__(self, steps: Sequence[Step], targets: Sequence[Target], fingerprint: str) -> None:
         self.steps, self._targets, self.fingerprint = steps, targets, fingerprint
         self.concurrency = max(target.concurrency for target in self._targets)
         self.models = [target.models[0] for target in self._targets]

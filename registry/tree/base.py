@@ -10,6 +10,7 @@ from registry.decoding import decode
 from registry.errors import invalid
 
 Kind = Literal["file", "folder", "link"]
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def join(folder: str, path: str) -> str | None:
@@ -58,6 +59,10 @@ class Tree(ABC):
 
     def text(self, path: str) -> str | None:
         data = self.read(path)
+        if data is not None and data.startswith(_LFS_POINTER):
+            cause = "this is a Git LFS pointer, and not the file's text"
+            fix = "Keep the file in git itself: git lfs untrack it, then git add --renormalize it."
+            raise invalid(path, 1, cause, fix)
         return None if data is None else decode(data, path)
 
     def entries(self, folder: str) -> dict[str, Kind]:

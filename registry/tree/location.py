@@ -13,6 +13,7 @@ class Location(NamedTuple):
     root: Path  # the repository root; outside git, the config file's folder
     config: str  # the config file's path from the root; the file is optional
     in_git: bool
+    named: bool = False  # the user chose the config, with --config
 
     def cache_folder(self) -> Path:
         if chosen := os.environ.get("REGISTRY_CACHE_DIR"):
@@ -46,4 +47,5 @@ def locate(start: Path | None = None, config: Path | None = None) -> Location:
         found = (folder / SETTINGS_FILE for folder in folders)
         settings = next(filter(Path.is_file, found), (repository or start) / SETTINGS_FILE)
     root = repository or settings.parent
-    return Location(root, settings.relative_to(root).as_posix(), repository is not None)
+    path = settings.relative_to(root).as_posix()
+    return Location(root, path, repository is not None, named=config is not None)

@@ -113,15 +113,41 @@ class Repository:
 
     def files_matching(self, head: str | None, folders: Sequence[str], pattern: str) -> list[str]:
         """Files under the folders with a line that fits a POSIX extended regular expression."""
+        paths = [f":(literal){folder}" if folder else "." for folder in folders]
+        return self._search(head, paths, "--text", "-E", "-e", pattern)
+
+    def files_named(self, head: str | None, name: str, pattern: str) -> list[str]:
+        """The same, among the files of one name in any folder."""
+        return self._search(head, [f":(glob)**/{name}"], "--text", "-E", "-e", pattern)
+
+    def files_with_words(self, head: str | None, words: Collection[str]) -> list[str]:
+        """The text files that hold any of these as a whole word."""
+        return self._search(head, ["."], "-I", "-F", "-w", *(f"-e{word}" for word in sorted(words)))
+
+    def _search(self, head: str | None, paths: Sequence[str], *how: str) -> list[str]:
         where = [head] if head else ["--untracked"]
-        options = ("-l", "-z", "--text", "--no-color", "--full-name", "--no-recurse-submodules")
-        paths = [folder or "." for folder in folders]
-        found = self.run("grep", *options, "-E", "-e", pattern, *where, "--", *paths, may_fail=True)
+        options = ("-l", "-z", "--no-color", "--full-name", "--no-recurse-submodules")
+        arguments = ("--no-literal-pathspecs", "grep", *options, *how, *where, "--", *paths)
+        found = self.run(*arguments, may_fail=True)
         return [path.removeprefix(f"{head}:") for path in nul_separated(found)]
 
     def links(self, commit: str) -> list[str]:
+        return self._with_mode(commit, b"120000")
+
+    def submodules(self, commit: str) -> list[str]:
+        return self._with_mode(commit, b"160000")
+
+    def _with_mode(self, commit: str, mode: bytes) -> list[str]:
         listing = b"\0" + self.run("ls-tree", "-r", "-z", commit)
-        return list(map(os.fsdecode, re.findall(rb"\x00120000 [^\t]*\t([^\0]*)", listing)))
+        return list(map(os.fsdecode, re.findall(rb"\x00%s [^\t]*\t([^\0]*)" % mode, listing)))
+
+    def left_out_of_work_tree(self, paths: Sequence[str]) -> list[str]:
+        """The files under these paths that a sparse checkout does not have."""
+        if self.run("config", "--bool", "core.sparseCheckout", may_fail=True) != b"true":
+            return []
+        tagged = nul_separated(self.run("ls-files", "-t", "-z", "--", *(p or "." for p in paths)))
+        skipped = (entry[2:] for entry in tagged if entry.startswith("S "))
+        return [path for path in skipped if not os.path.lexists(self.root / path)]
 
 
 class Commit(NamedTuple):

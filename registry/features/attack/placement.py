@@ -233,7 +233,7 @@ class Host:
         messages = self.messages(case)
         if isinstance(self.subject, ChainSubject):
             messages = _step_messages(self.subject.chain.steps[-1], case)
-        public = self.steps[-1].prompt.config.public if self.subject else []
+        public = self.steps[-1].public if self.subject else []
         return instructions_in(messages or ()).can_leak([*public, *texts_in(case.input)])
 
 

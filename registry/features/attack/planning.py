@@ -175,10 +175,6 @@ def _weakened_tests(run: Run, change: Change[CatalogSubject]) -> Iterator[Excuse
     for name in before.untrusted:
         if name not in after.untrusted:
             yield notice(f"the input {name}", f"no longer untrusted, {later}")
-    was_public = {text for step in change.base.steps.values() for text in step.prompt.config.public}
-    now = (text for step in change.head.steps.values() for text in step.prompt.config.public)
-    if public := [f'"{text}"' for text in now if text not in was_public]:
-        yield notice("public", f"repeating {listed(public)} no longer counts as a leak")
     for name in before.config.packs:
         if name not in after.config.packs:
             yield notice(f"the pack {name}", f"no longer listed, {later}")

@@ -64,7 +64,8 @@ def _plan_suite(planned: Plan, run: Run, change: Change[Subject], name: str) -> 
         return
     if cases:
         suite = _suite(run, change, name, cases, written_for=change.head)
-        suite = replace(suite, new=new, known_failures=changed.known_failures)
+        known = changed.known_failures | {c.id for c in change.merged_since if c.known_failure}
+        suite = replace(suite, new=new, known_failures=known)
         planned.jobs.append(SuiteJob(entry, suite, paths))
         if run.policy.gate.repairs == "block" and name == _first_suite(change):
             planned.jobs += repairs_jobs(run, change, cases)

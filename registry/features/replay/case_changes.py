@@ -93,6 +93,8 @@ class RetiredCasesJob(SuiteJob):
                 fix="Check that the old expectation is meant to go.",
             )
         )
+        text = f"{case.name} of {self.subject} was changed, and its form on base now fails"
         if blocks:
-            text = f"{case.name} of {self.subject} was changed, and its form on base now fails"
             part.reasons.append(Reason(verdict="block", text=text))
+        elif shown and not accepted:
+            part.reasons.append(Reason(verdict="pass", text=text, caveat=True))
