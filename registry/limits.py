@@ -14,3 +14,4 @@ REPLY_BYTES = 8 * MIB
 REGEX_CHARACTERS = 2000
 REGEX_SECONDS = 1.0
 SYMLINK_HOPS = 16
+LOGGED_CALL_CHARACTERS = 50_000  # `import` keeps about a thousand calls in memory

@@ -23,6 +23,7 @@ COMMANDS = {
     "test": "run cases on the prompts as they are",
     "scan": "find secrets, hidden text and broken templates in prompts",
     "validate": "check that every file parses and every case renders",
+    "import": "write cases from a log of real calls",
     "judge": "have a model review prompts for security flaws",
     "calibrate": "measure a judge model against labelled prompts",
     "attack": "run attack cases and packs",

@@ -1,14 +1,12 @@
 """`attack --save`: writes each successful attack as an ordinary case, independent of its pack."""
 
-import re
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-import tomlkit
-
 from registry import atomic
 from registry.catalog.attachments import as_written
+from registry.catalog.case_writing import case_toml
 from registry.catalog.cases import Case
 from registry.catalog.chains import ChainFolder
 from registry.catalog.prompts import PromptFolder
@@ -98,21 +96,4 @@ def _as_toml(placed: Placed, case: Case, folder: str) -> str:
         "history": list(case.history),
         "follow_ups": as_written(case.follow_ups, folder),
     }
-    text = tomlkit.dumps({name: _readable(table) for name, table in tables.items() if table})
-    return re.sub(r"[^\n -~]", _visible, text)
-
-
-def _readable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _readable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_readable(item) for item in value]
-    # TOML drops a string's first line break, and editors and git rewrite a carriage return.
-    if isinstance(value, str) and "\n" in value and "\r" not in value and value[0] != "\n":
-        return tomlkit.string(value, multiline=True)
-    return value
-
-
-def _visible(character: re.Match[str]) -> str:
-    """Escape an invisible character, so that a reviewer can see it in the payload."""
-    return character[0] if character[0].isprintable() else f"\\U{ord(character[0]):08X}"
+    return case_toml(tables)
