@@ -266,5 +266,5 @@ def test_imported_cases_are_masked_run_and_are_not_imported_twice(project, serve
         "failing",
         "passing",
     ]
-    assert "need prefer" in run("prose.jsonl").stdout
+    assert "need a rubric, or prefer" in run("prose.jsonl").stdout
     assert (run("registry.toml").status, run("absent.jsonl").status) == (1, 2)
