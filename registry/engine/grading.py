@@ -69,7 +69,7 @@ def grading_edits(change: Change[CatalogSubject]) -> Iterator[Excuse]:
         subject, path = f"{change.id}: {what}", path or after.config_path
         return Excuse(kind="changed-case", subject=subject, reason=reason, path=path)
 
-    skipped = set(_SCHEMA_KEYS)
+    skipped: set[tuple[str, ...]] = set(_SCHEMA_KEYS)
     if isinstance(before, PromptFolder) and isinstance(after, PromptFolder):
         old, new = _output_rules(before), _output_rules(after)
         if old and not new:

@@ -190,7 +190,7 @@ def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> 
     non_blocking = case.id in suite.known_failures or case.id in suite.accepted
     failed = case.id in evidence.broken or case.id in evidence.always_failing
     failed = failed or (suite.strict and record.head.failed > 0)
-    idle = cannot_fail(case, suite.change and suite.change.head, suite.graders)
+    idle = cannot_fail(case, suite.change.head if suite.change else None, suite.graders)
     report = CaseReport(
         id=case.id,
         status=status,

@@ -56,7 +56,7 @@ class ChainTarget(Target):
         faults = [f"{cause}. {fix}".strip() for cause, fix in input_faults(self.steps, case)]
         return "\n".join(faults) or self._targets[0].refusal(_case_for(self.steps[0], case, {}))
 
-    def first_call(self, case: Case) -> ModelCall:
+    def first_call(self, case: Case) -> ModelCall | None:
         return self._targets[0].first_call(_case_for(self.steps[0], case, {}))
 
     async def answer(self, case: Case, draw: Draw) -> Answer:
