@@ -4,6 +4,7 @@ MIB = 1024 * 1024
 
 FILE_BYTES = 64 * MIB
 SOURCE_FILE_BYTES = 4 * MIB  # of code that holds a prompt
+CODE_STEPS = 50_000  # names and calls that are followed to read one prompt in code
 MEDIA_BYTES = 32 * MIB  # of one image or PDF
 TEMPLATE_BYTES = 2 * MIB
 TEMPLATE_TAGS = 10_000

@@ -371,6 +371,12 @@ class PromptFolder:
                 raise self.problem(("source", role), cause, "Remove one of them.")
             path = self._existing(self.home, locator.path, ("source", role))
             locator, syntax = locator._replace(path=path), source.syntax
+            if locator.key:
+                from registry.formats.composed import part_of
+
+                stated = syntax if "syntax" in source.model_fields_set else None
+                reading = locator.format.reading(self.tree, *locator)
+                return MessageTemplate(role, (part_of(reading, stated, self._templates),), role)
         elif self.tree.is_file(beside):
             locator, syntax = Locator(beside), "jinja"
         else:

@@ -56,6 +56,7 @@ class Edits:
         tree, before, after = self._catalog.tree, base.excerpts, head.excerpts
         for name in {**before, **after}:
             old, new = before.get(name), after.get(name)
+            old, new = new.beside(old) if old and new else (old, new)
             if new is None and old and not old.key and name in _FILE_OF_MESSAGE:
                 new = whole_file(f"{head.folder}/{_FILE_OF_MESSAGE[name]}", "")
             if new and (old or name != new.path):  # a new include is undone with its tag

@@ -4,14 +4,30 @@ The commit hook imports this package, so a format's module is loaded only for a 
 """
 
 import importlib
-import posixpath
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from registry.formats.excerpts import WHOLE_FILE, Excerpt, Format
 from registry.tree.base import Tree
 
-# To register a format that keeps a prompt in part of a file, name its module here.
-_MODULES = {".py": "python"}
+if TYPE_CHECKING:
+    from registry.formats.values import Reading
+
+SCRIPT_ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
+CODE_ENDINGS = (".py", *SCRIPT_ENDINGS)
+# To register a format that keeps a prompt in part of a file, name it here.
+_FORMATS = {
+    ".py": "code.python.FORMAT",
+    **dict.fromkeys(SCRIPT_ENDINGS, "code.javascript.FORMAT"),
+    **dict.fromkeys((".yaml", ".yml"), "data.yaml_keys.FORMAT"),
+    ".toml": "data.keys.TOML",
+    ".json": "data.keys.JSON",
+}
+KEYED_ENDINGS = tuple(_FORMATS)
+
+
+class KeyedFormat(Format, Protocol):
+    def reading(self, tree: Tree, path: str, key: str) -> "Reading":
+        """The text that `key` names, with all that it is built from. Raises InvalidFiles."""
 
 
 class Locator(NamedTuple):
@@ -24,15 +40,13 @@ class Locator(NamedTuple):
     def parse(cls, written: str) -> "Locator":
         """A `#` after any other ending is part of the file's name."""
         path, _, key = written.rpartition("#")
-        return cls(path, key) if _module_for(path) else cls(written)
+        return cls(path, key) if path.lower().endswith(KEYED_ENDINGS) else cls(written)
 
     def read(self, tree: Tree) -> list[Excerpt]:
-        """The excerpts that make up the text, in order. Raises InvalidFiles."""
-        if not self.key:
-            return WHOLE_FILE.read(tree, self.path, "")
-        module = importlib.import_module(f"{__name__}.{_module_for(self.path)}")
-        return cast(Format, module.FORMAT).read(tree, self.path, self.key)
+        """The text's own excerpt, and then those that it uses. Raises InvalidFiles."""
+        return (self.format if self.key else WHOLE_FILE).read(tree, self.path, self.key)
 
-
-def _module_for(path: str) -> str | None:
-    return _MODULES.get(posixpath.splitext(path)[1].lower())
+    @property
+    def format(self) -> KeyedFormat:
+        module, _, name = _FORMATS["." + self.path.rpartition(".")[2].lower()].rpartition(".")
+        return cast(KeyedFormat, getattr(importlib.import_module(f"{__name__}.{module}"), name))

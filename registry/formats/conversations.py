@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from registry.errors import invalid
+from registry.formats import KEYED_ENDINGS
 from registry.tree.base import Tree
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class ConversationFormat(NamedTuple):
 
 # By the name that `source.format` takes. The longest ending that fits a path decides.
 FORMATS: dict[str, ConversationFormat] = {
+    "messages": ConversationFormat("message_lists", KEYED_ENDINGS, keyed=True),
     # "name": ConversationFormat("module", (".ending",)),
 }
 

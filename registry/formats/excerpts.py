@@ -78,6 +78,10 @@ class Excerpt:
         bounds = sorted({*cuts, *self._text_lines, len(self.text)})
         return [self.text[start:end] for start, end in pairwise(bounds)]
 
+    def beside(self, old: "Excerpt") -> tuple["Excerpt", "Excerpt"]:
+        """Base's excerpt and this one, in such a form that a line of the first fits the second."""
+        return old, self
+
     @cached_property
     def _source_lines(self) -> list[int]:
         return _line_starts(self.source)

@@ -37,6 +37,23 @@ class TextPart:
     def variables(self) -> frozenset[str]:
         return self.template.variables
 
+    @property
+    def uses(self) -> dict[str, Excerpt]:
+        """The other text that it brings in, by a name that pairs each with base's."""
+        return {path: whole_file(path, text) for path, text in self.template.includes.items()}
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Files that decide its text, whether or not they hold any."""
+        return ()
+
+    @property
+    def form(self) -> list[object]:
+        """Equal for parts that render alike. Stored content hashes rest on it."""
+        includes = self.template.includes.items()
+        by_name = sorted((path.rpartition("/")[2], text) for path, text in includes)
+        return [self.template.text, self.template.syntax, by_name]
+
     def render(self, inputs: Mapping[str, Any]) -> str:
         with _errors_placed_in(self.excerpt):
             return self.templates.render(self.template, inputs)
@@ -133,15 +150,19 @@ class Version:
     def excerpts(self) -> dict[str, Excerpt]:
         """All the text that can be edited, by a name that pairs it with base's.
 
-        That is its message's name, with a number after a first part, or an included file's path.
+        That is its message's name, with a number after a first part, an included file's path,
+        or `#` and the name of a constant.
         """
         own: dict[str, Excerpt] = {}
         included: dict[str, Excerpt] = {}
         for message in self.messages:
             for number, part in enumerate(message.text_parts):
                 own[f"{message.name}:{number}" if number else message.name] = part.excerpt
-                included |= {p: whole_file(p, text) for p, text in part.template.includes.items()}
-        return own | included
+                for name, used in part.uses.items():
+                    is_taken = included.get(name, used).span != used.span
+                    included[used.path + name if is_taken else name] = used
+        spans = {excerpt.span for excerpt in own.values() if excerpt.key}
+        return own | {name: used for name, used in included.items() if used.span not in spans}
 
     @property
     def texts(self) -> list[str]:
@@ -151,6 +172,7 @@ class Version:
     def depends_on(self) -> list[str]:
         """The files that hold its text, and those that its format read for settings."""
         paths = [excerpt.path for excerpt in self.excerpts.values()]
+        paths += (path for m in self.messages for part in m.text_parts for path in part.paths)
         return list(dict.fromkeys([*paths, *self.stated.paths]))
 
     @cached_property
@@ -229,9 +251,4 @@ def as_content(value: Any) -> str:
 
 
 def _form(message: MessageTemplate | None) -> list[object] | None:
-    form: list[object] = []
-    for part in message.text_parts if message else ():
-        includes = part.template.includes.items()
-        by_name = sorted((path.rpartition("/")[2], text) for path, text in includes)
-        form += [part.template.text, part.template.syntax, by_name]
-    return form or None
+    return [each for part in (message.text_parts if message else ()) for each in part.form] or None

@@ -105,7 +105,7 @@ def test_a_line_is_removed_and_restored_in_the_files_own_style(whole):
         ("X = 'a'\ndef f():\n    global X\n    X = 'b'\n", 3, "set more than once"),
         ("if True:\n    X = 'b'\n", 2, "not a top-level constant"),
         ("\nX = open('f').read()\n", 2, "only known when the code runs"),
-        ("def dedent(x): return ''\nX = dedent('a')\n", 2, "only known when the code runs"),
+        ("from other import dedent\nX = dedent('a')\n", 2, "only known when the code runs"),
         ("X = b'a'\n", 1, "only known when the code runs"),
         ("XS = 'a'\n", None, "no constant X"),
         ("\nX = 'a\n", 2, "not valid Python"),

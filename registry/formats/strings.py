@@ -1,27 +1,30 @@
-"""Python's string literals: where each character of one was written, and how to write others."""
+"""Quoted strings in any language: where each character was written, and how to edit them."""
 
-import ast
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from registry import limits
+from registry.errors import invalid
 from registry.formats.excerpts import LINE
+from registry.tree.base import Tree
 
-_LITERAL_OR_COMMENT = re.compile(
-    r"""(?s)#[^\n]*|(?P<prefix>[rRuU]?)(?P<quote>'{3}|"{3}|'|")(?P<body>(?:\\.|[^\\])*?)(?P=quote)"""
-)
-_ESCAPE = re.compile(r"""\\(?:[\n\\'"abfnrtv]|[0-7]{1,3}|x\w\w|u\w{4}|U\w{8}|N\{[^}]*\})""")
+Character = tuple[str, int, int]  # with the offsets between which the source gives it
 
 
 class Literal(NamedTuple):
-    """One quoted string. Several in a row make one value."""
+    """One quoted string."""
 
     start: int
     end: int
     prefix: str
     quote: str
+    in_a_row: bool = False  # in Python, literals side by side make one value
+
+
+Write = Callable[[str, Literal], str]  # gives text as it must stand between a literal's quotes
 
 
 class PlacedText(NamedTuple):
@@ -30,8 +33,16 @@ class PlacedText(NamedTuple):
     text: str
     starts: Sequence[int]
     ends: Sequence[int]
-    literals: Sequence[Literal]
+    literals: Sequence[Literal] = ()
     margin: str = ""  # the indentation that was taken from each line
+
+    @classmethod
+    def of(cls, characters: Iterable[Character], literals: Sequence[Literal] = ()) -> "PlacedText":
+        columns = list(zip(*characters, strict=True)) or [(), (), ()]
+        return cls("".join(columns[0]), columns[1], columns[2], literals)
+
+    def characters(self) -> Iterator[Character]:
+        return zip(self.text, self.starts, self.ends, strict=True)
 
     def stripped(self, method: str, characters: str | None) -> "PlacedText":
         start = 0 if method == "rstrip" else len(self.text) - len(self.text.lstrip(characters))
@@ -61,44 +72,40 @@ def _blank_lines_leading(lines: Sequence[str]) -> int:
     return next((n for n, line in enumerate(lines) if line.strip()), 0)
 
 
-def placed(source: str, start: int, end: int) -> PlacedText:
-    """The value of the adjacent literals between two offsets of valid Python."""
-    characters: list[tuple[str, int, int]] = []
-    literals = []
-    for match in _LITERAL_OR_COMMENT.finditer(source, start, end):
-        if match["quote"]:
-            literals.append(Literal(*match.span(), match["prefix"], match["quote"]))
-            characters += _characters(
-                source, *match.span("body"), raw=match["prefix"].lower() == "r"
-            )
-    text, starts, ends = zip(*characters, strict=True) if characters else ((), (), ())
-    return PlacedText("".join(text), starts, ends, literals)
+def source_text(tree: Tree, path: str) -> str:
+    """A file that is about to be parsed. Raises InvalidFiles."""
+    source = tree.text(path) or ""
+    if len(source) > limits.SOURCE_FILE_BYTES:
+        cause = f"the file is over the limit of {limits.SOURCE_FILE_BYTES // limits.MIB} MiB"
+        raise invalid(path, None, cause, "Move the prompt to a smaller file.")
+    return source
 
 
-def _characters(source: str, start: int, end: int, raw: bool) -> Iterator[tuple[str, int, int]]:
-    for escape in () if raw else _ESCAPE.finditer(source, start, end):
-        yield from ((source[n], n, n + 1) for n in range(start, escape.start()))
-        yield from ((character, *escape.span()) for character in ast.literal_eval(f'"{escape[0]}"'))
+def as_written(source: str, start: int, end: int) -> Iterator[Character]:
+    return zip(source[start:end], range(start, end), range(start + 1, end + 1), strict=True)
+
+
+def unescaped(
+    source: str, start: int, end: int, escapes: re.Pattern[str], meaning: Callable[[str], str]
+) -> Iterator[Character]:
+    for escape in escapes.finditer(source, start, end):
+        yield from as_written(source, start, escape.start())
+        yield from ((character, *escape.span()) for character in meaning(escape[0]))
         start = escape.end()
-    yield from ((source[n], n, n + 1) for n in range(start, end))
+    yield from as_written(source, start, end)
 
 
-def fresh_literal(text: str) -> str:
-    return f'"""{_escaped(text, Literal(0, 0, "", chr(34) * 3))}"""' if "\n" in text else repr(text)
+def with_unicode_escapes(text: str, kept: str = "") -> str:
+    """Control characters as JSON, TOML, YAML and JavaScript all write them, except those `kept`."""
+
+    def escape(match: re.Match[str]) -> str:
+        short = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}.get(match[0])
+        return match[0] if match[0] in kept else short or f"\\u{ord(match[0]):04x}"
+
+    return re.sub("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", escape, text)
 
 
-def _escaped(text: str, literal: Literal) -> str:
-    if literal.prefix.lower() == "r":
-        return text
-    text, mark = text.replace("\\", "\\\\"), literal.quote[0]
-    is_long = len(literal.quote) == 3
-    # In triple quotes, only a mark that could join others to close the string needs an escape.
-    text = re.sub(rf"{mark}(?={mark}|\Z)" if is_long else mark, rf"\\{mark}", text)
-    plain = "\n\t" if is_long else ""
-    return "".join(c if c.isprintable() or c in plain else repr(c)[1:-1] for c in text)
-
-
-def rewritten(source: str, value: PlacedText, units: Sequence[str], text: str) -> str:
+def rewritten(source: str, value: PlacedText, units: Sequence[str], text: str, write: Write) -> str:
     """`source` with the units that differ from `text` rewritten, in the quoting that they have.
 
     A raw or dedented string cannot hold every text, so the caller must read the result again.
@@ -111,7 +118,7 @@ def rewritten(source: str, value: PlacedText, units: Sequence[str], text: str) -
     for tag, first, last, new_first, new_last in reversed(matcher.get_opcodes()):
         if tag != "equal":
             new = "".join(wanted[new_first:new_last])
-            source = _spliced(source, value, bounds[first], bounds[last], new)
+            source = _spliced(source, value, bounds[first], bounds[last], new, write)
     return source
 
 
@@ -126,7 +133,7 @@ def _cut_like(text: str, units: Sequence[str]) -> list[str]:
     return [u for line in lines for u in ([line] if line in whole else pattern.split(line)) if u]
 
 
-def _spliced(source: str, value: PlacedText, start: int, end: int, new: str) -> str:
+def _spliced(source: str, value: PlacedText, start: int, end: int, new: str, write: Write) -> str:
     """Replace value.text[start:end], which may run over several literals, by `new`."""
     at = value.starts[start] if start < len(value.text) else value.ends[-1]
     stop = value.ends[end - 1] if end > start else at
@@ -141,19 +148,17 @@ def _spliced(source: str, value: PlacedText, start: int, end: int, new: str) -> 
         closed = literal.end - len(literal.quote)
         if opened <= stop and at <= closed:
             before, after = source[opened : max(at, opened)], source[min(stop, closed) : closed]
-            lines = [_escaped(line, literal) for line in re.findall(LINE, new) if opened <= at]
-            source = _with_body(source, literal, before, lines, after, len(value.literals) == 1)
+            lines = [write(line, literal) for line in re.findall(LINE, new) if opened <= at]
+            source = _with_body(source, literal, before, lines, after)
     return source
 
 
-def _with_body(
-    source: str, literal: Literal, before: str, lines: list[str], after: str, is_only: bool
-) -> str:
+def _with_body(source: str, literal: Literal, before: str, lines: list[str], after: str) -> str:
     """Among literals that each have a line of the file, a new line of text gets its own too."""
     indent = source[source.rfind("\n", 0, literal.start) + 1 : literal.start]
-    has_own_line = not (is_only or indent.strip()) and source.startswith("\n", literal.end)
+    has_own_line = not indent.strip() and source.startswith("\n", literal.end)
     bodies = ["".join([before, *lines, after])]
-    if has_own_line and len(literal.quote) == 1:
+    if literal.in_a_row and has_own_line and len(literal.quote) == 1:
         bodies = list(filter(None, [before, *lines, after]))
         if not bodies:
             return source[: literal.start - len(indent)] + source[literal.end + 1 :]

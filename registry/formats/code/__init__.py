@@ -1,0 +1,1 @@
+"""Prompts in Python, TypeScript and JavaScript. A file is parsed, and never run."""

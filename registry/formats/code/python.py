@@ -1,0 +1,305 @@
+"""Python, read from its syntax tree. The file is never imported."""
+
+import ast
+import builtins
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib.util import decode_source
+from itertools import accumulate
+
+from registry.errors import invalid
+from registry.formats.code import expressions as e
+from registry.formats.code import python_strings
+from registry.formats.code.format import CodeFormat
+from registry.formats.strings import Literal
+from registry.tree.base import Tree
+
+_FUNCTIONS = {"textwrap.dedent": "dedent", "inspect.cleandoc": "cleandoc"}
+_METHODS = ("strip", "lstrip", "rstrip", "upper", "lower", "replace", "format")
+_MUTATORS = {"append", "extend", "insert", "update", "pop", "remove", "clear", "reverse", "sort"}
+# Decorators that leave a function's result, or a class's constants, as they are.
+_HARMLESS = {"staticmethod", "classmethod", "cache", "lru_cache", "dataclass", "final", "unique"}
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Bindings = dict[str, list[ast.AST]]
+
+
+class PythonModule(e.Module):
+    to_text, opening = "python text", "{"
+    needs_escape, escaped = re.compile("[{}]"), r"\{\{|\}\}"
+    plain_placeholder = (
+        r"""[^\W\d]\w*(?:\.\w+|\[(?:\d+|'\w+'|"\w+")\])*(?:![rsa])?(?::[\w.,<>^%]+)?"""
+    )
+    # A placeholder such as {input} or {type} means an input, and not the function of that name.
+    predefined = frozenset({"__file__", *(name for name in dir(builtins) if name[0] == "_")})
+    written = staticmethod(python_strings.written)
+
+    def __init__(self, source: str, path: str) -> None:
+        super().__init__(source, path)
+        self._tree = _parsed(source, path)
+        self._bindings = _bindings(self._tree.body)
+        for name, node in _changes_from_afar(self._tree):
+            if name in self._bindings:
+                self._bindings[name].append(node)
+        self._nodes_of = _Converter(self, source, 0)
+        for statement in self._bindings.pop("*", []):
+            if isinstance(statement, ast.ImportFrom):
+                at = self._nodes_of.bounds(statement)
+                self.open_imports.append(e.Import(*at, _module_of(statement), None))
+
+    @property
+    def names(self) -> Mapping[str, object]:
+        return self._bindings
+
+    def _definition(self, name: str) -> e.Node:
+        return self._nodes_of.definition(name, self._bindings[name], self._tree.body)
+
+    @staticmethod
+    def escape(character: str) -> str:
+        return character
+
+    @classmethod
+    def literal(cls, segments: Sequence[e.Segment], like: Literal | None = None) -> str:
+        return python_strings.fresh_literal(segments, like)
+
+    def imported_name(self, node: ast.expr) -> str:
+        """Such as "textwrap.dedent", however the file imports it. Empty for anything else."""
+        if isinstance(node, ast.Attribute):
+            return f"{self.imported_name(node.value)}.{node.attr}"
+        match self._bindings.get(node.id) if isinstance(node, ast.Name) else None:
+            case [ast.Import() | ast.ImportFrom() as statement]:
+                return ".".join(filter(None, _imported(statement, ast.unparse(node))))
+        return ""
+
+
+class PythonFormat(CodeFormat):
+    module_type = PythonModule
+
+    def module(self, tree: Tree, path: str) -> e.Module:
+        module = super().module(tree, path)
+        with suppress(SyntaxError, ValueError):
+            if decode_source(tree.read(path) or b"") == module.source:
+                return module
+        cause = "Python would not read this file in the encoding that it seems to have"
+        raise invalid(path, 1, cause, "Save it as UTF-8, with no coding line that says otherwise.")
+
+
+FORMAT = PythonFormat()
+
+
+def _parsed(source: str, path: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as for an unknown escape
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause = f"this is not valid Python: {getattr(error, 'msg', None) or error}"
+        fix = "Correct it. For newer syntax, install registry under that version of Python."
+        raise invalid(path, getattr(error, "lineno", None), cause, fix) from error
+
+
+class _Converter:
+    """Python's nodes as ours, for `code` that stands at `offset` in the module."""
+
+    def __init__(self, module: PythonModule, code: str, offset: int) -> None:
+        self._module, self._lines = module, code.split("\n")
+        self._starts = list(accumulate((len(line) + 1 for line in self._lines), initial=offset))
+
+    def bounds(self, node: ast.AST) -> tuple[int, int]:
+        def offset(line: int, column: int) -> int:
+            text = self._lines[line - 1]  # the parser counts columns in bytes of UTF-8
+            width = column if text.isascii() else len(text.encode()[:column].decode())
+            return self._starts[line - 1] + width
+
+        at = vars(node)
+        return offset(at["lineno"], at["col_offset"]), offset(
+            at["end_lineno"], at["end_col_offset"]
+        )
+
+    def definition(self, name: str, bindings: list[ast.AST], body: list[ast.stmt]) -> e.Node:
+        """What the one statement of `body` that sets a name gives it."""
+        at = max(map(self.bounds, bindings))
+        imports = {_imported(b, name) if _is_import(b) else b for b in bindings}
+        if len(imports) > 1:
+            return e.Unknown(*at, f"{name} is set more than once")
+        match bindings[0]:
+            case ast.Import() | ast.ImportFrom() as statement:
+                return e.Import(*at, *_imported(statement, name))
+            case ast.FunctionDef() | ast.AsyncFunctionDef() as function if function in body:
+                return self._function(function, name)
+            case ast.ClassDef() as kind if kind in body and _is_undecorated(kind):
+                own = _bindings(kind.body)
+                members = {
+                    key: self.definition(key, found, kind.body) for key, found in own.items()
+                }
+                return e.Class(*at, members, [self.node(base) for base in kind.bases])
+            case ast.Name() as target if value := getattr(target, "assigned", None):
+                return self.node(value)
+        return e.Unknown(*at, f"{name} is not a top-level constant")
+
+    def node(self, node: ast.expr) -> e.Node:
+        at = self.bounds(node)
+        match node:
+            case ast.Constant(value=str()) | ast.JoinedStr():
+                return python_strings.text_node(self._module.source, *at, self._placeholder)
+            case ast.Constant(value=int() | float() | None as value):
+                return e.Scalar(*at, value)
+            case ast.Name():
+                return e.Name(*at, node.id)
+            case ast.Attribute(attr=key) | ast.Subscript(slice=ast.Constant(str() | int() as key)):
+                return e.Member(*at, self.node(node.value), key)
+            case ast.BinOp(op=ast.Add()):
+                return e.Sum(*at, [self.node(operand) for operand in _operands(node)])
+            case ast.List() | ast.Tuple():
+                return e.Items(*at, [self.node(item) for item in node.elts])
+            case ast.Starred():
+                return e.Spread(*at, self.node(node.value))
+            case ast.Dict() if all(isinstance(key, ast.Constant) for key in node.keys):
+                pairs = zip(node.keys, node.values, strict=True)
+                return e.Table(*at, {str(vars(k)["value"]): self.node(v) for k, v in pairs})
+            case ast.Call() if all(keyword.arg for keyword in node.keywords):
+                return self._call(node)
+            case ast.Lambda():
+                return self._function(node, "the lambda")
+        return e.Unknown(*at)
+
+    def _placeholder(self, start: int, end: int) -> e.Node:
+        """It is parsed again, because Python 3.11 gives wrong positions inside an f-string."""
+        code = f"({self._module.source[start:end]})"
+        (statement,) = _parsed(code, self._module.path).body
+        assert isinstance(statement, ast.Expr)
+        return _Converter(self._module, code, start - 1).node(statement.value)
+
+    def _call(self, node: ast.Call) -> e.Node:
+        at, given = self.bounds(node), [self.node(argument) for argument in node.args]
+        named = {keyword.arg or "": self.node(keyword.value) for keyword in node.keywords}
+        if (operation := _FUNCTIONS.get(self._module.imported_name(node.func))) and given:
+            return e.Method(*at, operation, given[0])
+        match node.func:
+            case ast.Attribute(value=separator, attr="join") if len(given) == 1:
+                return e.Method(*at, "join", given[0], [self.node(separator)])
+            case ast.Attribute(value=subject, attr=method) if method in _METHODS:
+                return e.Method(*at, method, self.node(subject), given, named)
+            case ast.Name(id="str") if len(given) == 1 and "str" not in self._module.names:
+                return e.Method(*at, "python text", given[0])
+            case ast.Name(id="dict") if not given and "dict" not in self._module.names:
+                return e.Table(*at, named)
+        return e.Call(*at, self.node(node.func), given, named)
+
+    def _function(self, node: _Function, name: str) -> e.Node:
+        at, parameters = self.bounds(node), list(self._parameters(node.args))
+        if isinstance(node, ast.Lambda):
+            return e.Function(*at, parameters, {}, self.node(node.body))
+        *steps, last = node.body[ast.get_docstring(node) is not None :] or [node]
+        busy = [step for step in steps if not isinstance(step, ast.Assign | ast.AnnAssign)]
+        if busy or not (isinstance(last, ast.Return) and last.value and _is_undecorated(node)):
+            why = f"{name} does more than return a string"
+            return e.Unknown(*self.bounds(busy[0] if busy else last), why)
+        own = _bindings(steps)
+        for key, change in _changes_from_afar(ast.Module(steps, [])):
+            own.setdefault(key, [node]).append(change)
+        taken = {parameter.name for parameter in parameters}
+        constants = {
+            key: self.definition(key, [*found, *[node] * (key in taken)], steps)
+            for key, found in own.items()
+        }
+        owner = parameters.pop(0).name if parameters and parameters[0].name == "cls" else ""
+        for parameter in parameters if owner else ():
+            parameter.position = parameter.position and parameter.position - 1
+        if parameters and parameters[0].name == "self":
+            constants["self"] = e.Unknown(*at, "self is an instance")
+        return e.Function(*at, parameters, constants, self.node(last.value), owner)
+
+    def _parameters(self, arguments: ast.arguments) -> Iterator[e.Parameter]:
+        placed = [*arguments.posonlyargs, *arguments.args]
+        defaults = [*[None] * (len(placed) - len(arguments.defaults)), *arguments.defaults]
+        pairs = zip([*placed, *arguments.kwonlyargs], defaults + arguments.kw_defaults, strict=True)
+        for number, (each, default) in enumerate(pairs):
+            position = number if number < len(placed) else None
+            value = self.node(default) if default else None
+            yield e.Parameter(*self.bounds(each), each.arg, position, value)
+
+
+def _operands(node: ast.expr) -> list[ast.expr]:
+    operands = []
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        operands.append(node.right)
+        node = node.left
+    return [node, *reversed(operands)]
+
+
+def _is_undecorated(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
+    written = (ast.unparse(each).partition("(")[0] for each in node.decorator_list)
+    return all(name.rpartition(".")[2] in _HARMLESS for name in written)
+
+
+def _is_import(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _module_of(statement: ast.ImportFrom) -> str:
+    return "." * statement.level + (statement.module or "")
+
+
+def _imported(statement: ast.AST, name: str) -> tuple[str, str | None]:
+    """The module, and the name in it, that an import gives a name."""
+    assert isinstance(statement, ast.Import | ast.ImportFrom)
+    alias = next(alias for alias in statement.names if _bound_by(alias) == name)
+    if isinstance(statement, ast.ImportFrom):
+        return _module_of(statement), alias.name
+    return alias.name if alias.asname else name, None
+
+
+def _bindings(body: list[ast.stmt]) -> _Bindings:
+    """Each place that can give a name of this scope a value, or change the one that it has.
+
+    The target of a plain assignment in `body` gets the attribute `assigned`, its expression.
+    """
+    for statement in body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            for target in vars(statement).get("targets") or [vars(statement)["target"]]:
+                target.assigned = statement.value
+    found: _Bindings = {}
+    pending: list[ast.AST] = [*reversed(body)]
+    while pending:
+        names = []
+        match node := pending.pop():
+            case ast.AnnAssign(value=None):
+                continue
+            case ast.Name(ctx=ast.Store() | ast.Del()):
+                names = [node.id]
+            case ast.Import() | ast.ImportFrom():
+                names = [_bound_by(alias) for alias in node.names]
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                names = [node.name]
+            case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATORS:
+                names = [name for name in [_root_name(owner)] if name in found]
+        for name in names:
+            found.setdefault(name, []).append(node)
+        if not isinstance(node, _SCOPES):
+            pending += reversed(list(ast.iter_child_nodes(node)))
+    return found
+
+
+def _root_name(node: ast.expr) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _changes_from_afar(module: ast.Module) -> Iterator[tuple[str, ast.AST]]:
+    """`global` statements, and assignments to a member, in any function."""
+    for node in ast.walk(module):
+        match node:
+            case ast.Global():
+                yield from ((name, node) for name in node.names)
+            case (
+                ast.Attribute(ctx=ast.Store() | ast.Del())
+                | ast.Subscript(ctx=ast.Store() | ast.Del())
+            ):
+                yield _root_name(node), node

@@ -1,0 +1,1 @@
+"""Prompts under a key of a TOML, JSON or YAML file."""
