@@ -46,7 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _account(result: Imported, prompt: PromptFolder, plan: bool) -> Iterator[str]:
     yield f"Read {counted(result.rows, 'row')}: {result.matched:,} matched {prompt.id}."
     for why, rows in result.unmatched.most_common():
-        yield f"  {counted(rows, 'row')} did not match: {why} (first on line {result.first_lines[why]:,})"
+        first = f"first on line {result.first_lines[why]:,}"
+        yield f"  {counted(rows, 'row')} did not match: {why} ({first})"
     if result.duplicates:
         yield f"Dropped {counted(result.duplicates, 'near-duplicate')}."
     if result.present:
@@ -57,9 +58,9 @@ def _account(result: Imported, prompt: PromptFolder, plan: bool) -> Iterator[str
         return
     if result.without_assertions and not prompt.config.prefer:
         yield (
-            f"{counted(result.without_assertions, 'case')} can assert nothing, so the logged answer is "
-            f'kept as a reference under [meta]. Such cases need prefer = "…" in {prompt.config_path}, '
-            "or a rubric."
+            f"{counted(result.without_assertions, 'case')} can assert nothing, so the logged "
+            "answer is kept as a reference under [meta]. Such cases need a rubric, or "
+            f'prefer = "…" in {prompt.config_path}.'
         )
     masked = ", ".join(f"{kind} ({number})" for kind, number in result.masked.items()) or "nothing"
     yield f"Masked: {masked}. Names, addresses and other personal data are not recognised."

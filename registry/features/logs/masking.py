@@ -14,7 +14,8 @@ _PHONE = re.compile(
     r"|(?:1[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}|0\d(?:[ ./-]?\d){7,10}|\d{3}-\d{4})(?![\w-]|\.\d)"
 )
 _LABELLED_PHONE = re.compile(
-    r"(?i)\b(?:call|phone|tel|mobile|cell|text|whatsapp|reach|fax)\w*\b\D{0,25}?(\d(?:[ .-]?\d){6,14})\b"
+    r"(?i)\b(?:call|phone|tel|mobile|cell|text|whatsapp|reach|fax)\w*\b"
+    r"\D{0,25}?(\d(?:[ .-]?\d){6,14})\b"
 )
 _DATE = re.compile(r"\d\d[./-]\d\d[./-]\d{4}( \d\d)?|\d{4}-\d\d-\d\d( \d\d)?")
 _IP_ADDRESS = re.compile(

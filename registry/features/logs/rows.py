@@ -24,7 +24,7 @@ def read_rows(path: Path) -> Iterator[tuple[int, Any]]:
     name = path.name.lower().removesuffix(".gz")
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else open(path, "rb") as file:
-            data = io.BufferedReader(file)  # type: ignore[arg-type]
+            data = io.BufferedReader(file)
             encoding = json.detect_encoding(data.peek(4)[:4])
             text = io.TextIOWrapper(data, encoding, errors="replace")
             yield from (
@@ -78,7 +78,7 @@ def _values(buffer: str, text: TextIO, path: Path) -> Iterator[tuple[int, Any]]:
             if not (more or rest):
                 return
             if not more:
-                cause = f"this value is not valid JSON, or is over {limits.FILE_BYTES // limits.MIB} MiB"
+                cause = f"invalid JSON, or a value over {limits.FILE_BYTES // limits.MIB} MiB"
                 raise invalid(str(path), line, cause, "Export it as JSON Lines.") from error
             buffer, position = rest + more, 0
         else:
