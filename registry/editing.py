@@ -1,6 +1,5 @@
 """Edits users' files and folders atomically, keeping their formatting."""
 
-import codecs
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 import tomlkit
 
 from registry import atomic, tomlfile
-from registry.decoding import decode
+from registry.decoding import decode, encoding_of
 from registry.errors import RegistryError, invalid
 from registry.tree.folder import FolderTree
 
@@ -31,15 +30,22 @@ def edited_toml(root: Path, path: str) -> Iterator[tomlkit.TOMLDocument]:
     yield document
     after = document.as_string()
     tomlfile.parse(after, path)
-    atomic.write(root / path, saved_like(saved, after))
+    atomic.write(root / path, saved_like(saved, after, path))
 
 
-def saved_like(saved: bytes, text: str) -> bytes:
-    encoding = next((name for name in _MARKED if saved.startswith("\ufeff".encode(name))), None)
-    if codecs.encode("\r\n", encoding or "utf-8") in saved:
+def saved_like(saved: bytes, text: str, path: str = "the file") -> bytes:
+    """Text in the encoding, byte order and line endings of `saved`. Raises InvalidFiles."""
+    marked = next((name for name in _MARKED if saved.startswith("\ufeff".encode(name))), None)
+    encoding = marked or ("utf-8" if saved.isascii() and b"\0" not in saved else encoding_of(saved))
+    if "\r\n".encode(encoding) in saved:
         text = text.replace("\n", "\r\n")
     # An argument that is not valid Unicode arrives with lone surrogates.
-    return (f"\ufeff{text}" if encoding else text).encode(encoding or "utf-8", errors="replace")
+    text = text.encode(errors="replace").decode()
+    try:
+        return (f"\ufeff{text}" if marked else text).encode(encoding)
+    except UnicodeEncodeError as error:
+        cause = f"its encoding, {encoding}, has no '{error.object[error.start]}'"
+        raise invalid(path, None, cause, "Save it as UTF-8, and run this again.") from error
 
 
 def create_folder(folder: Path, files: Mapping[str, str | bytes]) -> None:

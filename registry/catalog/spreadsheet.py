@@ -7,10 +7,11 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any, NamedTuple, get_args
 
-from registry import limits
+from registry import limits, notices
 from registry.catalog.files import CaseFile
 from registry.checks.expectation import Checks
 from registry.checks.extraction import NoJson, parse_json
@@ -18,12 +19,12 @@ from registry.checks.fields import (
     Cell,
     Column,
     DateOrder,
-    InputCell,
     dates_in,
     loose_name,
     number_in,
 )
 from registry.errors import InvalidFiles, Problem, collecting, invalid, suggest
+from registry.formats.cells import InputCell
 from registry.shapes import validate
 
 _DELIMITERS = ",;\t|"
@@ -36,6 +37,13 @@ _TABLES = ("input", *_ASSERTIONS, "checks", "meta")
 _LIST = re.compile(
     r"""\[\s*(["'“„‘].*|[\[{].*|(-?\d+(\.\d+)?|true|false|null)(\s*,.*)?\s*)?\]$""", re.S
 )
+_TOTAL = re.compile(
+    r"(?:grand |sub-? ?)?(?:totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*|razem"
+    r"|итого|合計|合计|average|mean|count)\s*:?",
+    re.I,
+)
+_BOOLEANS = re.compile("(?i:true|false)|WAHR|FALSCH|VRAI|FAUX|VERDADERO|VERO|FALSO|WAAR|ONWAAR")
+_IGNORED = "ignored"
 
 
 class Row(NamedTuple):
@@ -98,7 +106,7 @@ def _rows(text: str, delimiter: str, path: str) -> Iterator[Row]:
 
 
 class _Column(NamedTuple):
-    table: str  # "id" for the id, and "" for a column without a header
+    table: str  # "id" for the id, _IGNORED, or "" for a column without a header
     key: str
 
 
@@ -108,16 +116,21 @@ def read_spreadsheet(
     """Each case's id, line and tables. A row without an id is named by its position."""
     delimiter, header, rows = read_rows(text, path)
     columns = _columns(header, path, inputs)
+    rows = _without_totals(rows, columns, path)
     problems: list[Problem] = []
-    styles = {}
+    styles: dict[_Column, tuple[DateOrder | None, str]] = {}
     for position, column in enumerate(columns):
-        if column.table in _ASSERTIONS:
-            cells = [(r.line, r.cells[position].strip()) for r in rows if position < len(r.cells)]
+        cells = [(r.line, r.cells[position].strip()) for r in rows if position < len(r.cells)]
+        if column.table == "input":
+            styles[column] = None, _decimal_mark(cells, delimiter)
+        elif column.table in _ASSERTIONS:
             with collecting(problems):
                 styles[column] = _date_order(cells, path), _decimal_mark(cells, delimiter)
     for position, row in enumerate(rows, 1):
         with collecting(problems):
             tables = _tables(row, columns, styles, path)
+            if tables.pop(_IGNORED, None) and not _holds_anything(tables):
+                continue  # a note under the table
             case_id = tables.pop("id", {}).get("id", f"{stem}-{position}")
             file = validate(CaseFile, tables, path, lambda _, line=row.line: line)  # type: ignore[misc]
             # Validation copies keys to plain text, and these must keep their looseness.
@@ -127,6 +140,39 @@ def read_spreadsheet(
         raise InvalidFiles(problems)
 
 
+def _holds_anything(tables: dict[str, dict[str, Any]]) -> bool:
+    return any(value != "" for table in tables.values() for value in table.values())
+
+
+def _without_totals(rows: list[Row], columns: Sequence[_Column], path: str) -> list[Row]:
+    """Leave out rows that sum up the others: a label such as Total, and then only figures."""
+    kept: list[Row] = []
+    for row in rows:
+        if kept and _is_total(row, kept, columns):
+            label = next(cell.strip() for cell in row.cells if cell.strip())
+            cause = f"the row '{label}' sums up other rows, so it is not a case"
+            notices.warn(path, row.line, cause, "Remove it, or rename it if it is one.")
+        else:
+            kept.append(row)
+    return kept
+
+
+def _is_total(row: Row, above: list[Row], columns: Sequence[_Column]) -> bool:
+    label, *figures = (cell.strip() for cell in row.cells if cell.strip())
+    if not _TOTAL.fullmatch(label):
+        return False
+    if any(number_in(f, ".") is number_in(f, ",") is None and f[0] != "=" for f in figures):
+        return False
+    # A case that is only called "total" or "sum" has inputs of its own, like those above it.
+    for at, column in enumerate(columns):
+        if column.table == "input":
+            *others, own = ("".join(each.cells[at : at + 1]).strip() for each in [*above, row])
+            total = sum(number_in(cell, ".") or 0 for cell in others)
+            if (others[-1] and own in ("", label)) or (others[1:] and number_in(own, ".") == total):
+                return True
+    return False
+
+
 def _columns(header: Row, path: str, inputs: Collection[str]) -> list[_Column]:
     columns: list[_Column] = []
     problems: list[Problem] = []
@@ -134,7 +180,9 @@ def _columns(header: Row, path: str, inputs: Collection[str]) -> list[_Column]:
         with collecting(problems):
             column = _column(title, header.line, path, inputs)
             twins = (c for c in columns if c.table == column.table)
-            if column.table and any(_same_column(column, twin, inputs) for twin in twins):
+            if column.table not in ("", _IGNORED) and any(
+                _same_column(column, twin, inputs) for twin in twins
+            ):
                 cause = f"the column '{title.strip()}' appears twice"
                 raise invalid(path, header.line, cause, "Remove or rename one.")
             columns.append(column)
@@ -155,11 +203,12 @@ def _column(title: str, line: int, path: str, inputs: Collection[str]) -> _Colum
     if not title.strip() or (table, key) == ("id", ""):
         return _Column(table, table)
     if table not in _TABLES or not key:
-        offers = [f"input.{name}" for name in inputs if name not in ("data", "*")]
         fix = "Headers are id, input.x, expected.x, attack_target.x, checks.x or meta.x."
-        hint = suggest(f"input.{key or table}", offers) if offers else ""
-        hint = hint if hint.startswith("Did") else ""
-        raise invalid(path, line, f"unknown column '{title.strip()}'", f"{fix} {hint}")
+        if meant := _near_miss(table, inputs):
+            fix += f" Did you mean '{meant}'?"
+            raise invalid(path, line, f"unknown column '{title.strip()}'", fix)
+        notices.warn(path, line, f"the column '{title.strip()}' is ignored", fix)
+        return _Column(_IGNORED, title)
     if table == "input" and key not in inputs:
         alike = sorted(name for name in inputs if loose_name(name) == loose_name(key))
         if len(alike) > 1:
@@ -169,6 +218,20 @@ def _column(title: str, line: int, path: str, inputs: Collection[str]) -> _Colum
     if table == "checks" and loose_name(key) not in Checks.model_fields:
         raise invalid(path, line, f"unknown check '{key}'", suggest(key, Checks.model_fields))
     return _Column(table, loose_name(key) if table in ("checks", "meta") else key)
+
+
+def _near_miss(name: str, inputs: Collection[str]) -> str | None:
+    """The header that an unknown one may stand for. To ignore that one would lose an assertion."""
+    offers = {loose_name(each): f"input.{each}" for each in inputs if each not in ("data", "*")}
+    offers |= {check: f"checks.{check}" for check in Checks.model_fields}
+    offers |= {"id": "id", "known_failure": "meta.known_failure"}
+    for near in get_close_matches(name, offers, n=1, cutoff=0.8):
+        return offers[near]
+    first, *rest = re.split(r"[\W_]+", name.replace("attack_target", "attacktarget"), maxsplit=1)
+    tables = {table.replace("_", ""): table for table in _TABLES}
+    for near in get_close_matches(first, tables, n=1, cutoff=0.75):
+        return f"{tables[near]}.{''.join(rest) or 'x'}"
+    return None
 
 
 def _date_order(cells: Sequence[tuple[int, str]], path: str) -> DateOrder | None:
@@ -208,7 +271,8 @@ def _tables(
         column = columns[position] if position < len(columns) else _Column("", "")
         cell = written.strip()
         if column.table == "input":
-            tables.setdefault("input", {})[column.key] = InputCell(written)
+            value = _input_value(cell, styles[column][1])
+            tables.setdefault("input", {})[column.key] = InputCell(written, value)
         elif not cell:
             continue
         elif not column.table:
@@ -226,6 +290,19 @@ def _tables(
                 typed = _check_value(column.key, cell) if listed is None else listed
             tables.setdefault(column.table, {})[column.key] = typed
     return tables
+
+
+def _input_value(cell: str, decimal_mark: str) -> Any:
+    """The boolean, number, list or table that a cell spells, or None."""
+    if cell.startswith(("[", "{")):
+        with suppress(InvalidFiles, NoJson):
+            return parse_json(cell) if cell[0] == "{" else _listed(cell, "", 0)
+    elif len(cell) < 40:
+        if (number := number_in(cell, decimal_mark)) is not None:
+            return int(number) if number == int(number) else float(number)
+        if _BOOLEANS.fullmatch(cell):
+            return Cell(cell).stands_for(True)
+    return None
 
 
 def _listed(cell: str, path: str, line: int) -> Any:

@@ -10,6 +10,7 @@ from registry import tomlfile
 from registry.catalog.attachments import unlisted_media
 from registry.catalog.cases import SUITES, Case
 from registry.catalog.chains import INPUT, ChainFolder, Step, inputs_of
+from registry.catalog.nulls import printed_null
 from registry.catalog.prompts import PromptFolder
 from registry.errors import InvalidFiles, Problem, collecting, suggest
 from registry.formats.layout import (
@@ -87,6 +88,10 @@ def render_case(version: Version, case: Case) -> list[Message]:
             problem._replace(cause=f"{problem.cause} in the case {place}")
             for problem in error.problems
         ) from error
+    if name := printed_null(version, case.input):
+        cause = f"the input '{name}' is null, which the model would get as the word None or null"
+        fix = 'Write "" for no text, or test for it in the template with {% if %}.'
+        raise InvalidFiles([Problem(case.path or case.name, case.line or 1, cause, fix)])
     if case.input and not any(map(version.reads, case.input)):
         cause = f"none of the inputs ({', '.join(case.input)}) reaches a message"
         fix = "Use one in a template, or set user_input in prompt.toml."

@@ -231,15 +231,6 @@ class Cell(str):
             return False
 
 
-class InputCell(str):
-    """An input from a spreadsheet: plain text, but FALSE is falsy in template conditions."""
-
-    __slots__ = ()
-
-    def __bool__(self) -> bool:
-        return self.strip().casefold() not in ("", "false")
-
-
 def number_in(text: str, mark: str) -> Decimal | None:
     """Parse a formatted number such as "$1,200.50", with `mark` as the decimal separator."""
     digits = text.strip("$€£¥% \xa0")

@@ -10,20 +10,39 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import BuiltinMethodType
 from typing import Any, cast
 
-from jinja2 import BaseLoader, StrictUndefined, TemplateRuntimeError, nodes
+from jinja2 import BaseLoader, StrictUndefined, TemplateRuntimeError, UndefinedError, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
 from registry import limits
+from registry.formats import cells
 
 _LARGEST = limits.TEMPLATE_OUTPUT_CHARACTERS
 _LARGEST_INTEGER_BITS = 10_000
 _PADDING = {"center", "ljust", "rjust", "zfill", "batch", "slice", "round", "to_bytes"}
 _PER_PIECE = {"indent", "expandtabs", "wordwrap", "tojson", "translate", "urlize"}
+# What filters and tests take a spreadsheet's cell for. All others take its text.
+_CELL_AS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(
+        (
+            *("join", "sort", "unique", "sum", "min", "max", "map", "batch", "slice"),
+            *("select", "reject", "selectattr", "rejectattr", "groupby", "items", "dictsort"),
+        ),
+        cells.as_items,
+    ),
+    **dict.fromkeys(("length", "count", "first", "last", "reverse", "list"), cells.as_collection),
+    **dict.fromkeys(("abs", "round", "odd", "even", "divisibleby"), cells.as_number),
+    **dict.fromkeys(("string", "mapping"), cells.as_collection),
+    **dict.fromkeys(("number", "integer", "float", "boolean", "true", "false"), cells.typed),
+}
+# Jinja's functions get this prefix where they are called, which leaves their names to inputs.
+_BUILT_IN = "_built_in_"
+_FUNCTIONS = ("range", "dict", "namespace", "cycler", "joiner")
 
 
 class _Meter:
@@ -75,13 +94,15 @@ def _charged(value: Any) -> Any:
 
 
 def _timed(items: Iterable[Any]) -> Iterator[Any]:
-    for item in items:
+    for item in cells.as_items(items):
         _charge()
         yield item
 
 
 def _predicted_size(name: str, subject: Any, arguments: list[Any]) -> int:
     """An upper bound for the operations whose result can dwarf their operands."""
+    if name != "replace":  # a width can come from a cell
+        arguments = [int(a) if isinstance(a, str) and cells.is_number(a) else a for a in arguments]
     widest = max((abs(a) if isinstance(a, int) else _size(a) for a in arguments), default=0)
     if name in _PADDING:
         return widest
@@ -118,6 +139,8 @@ def _bounded_filter(name: str, function: Callable[..., Any]) -> Callable[..., An
     @functools.wraps(function)
     def bounded(*arguments: Any, **options: Any) -> Any:
         subject, *rest = arguments[position:]
+        if name in _CELL_AS and name not in ("string", "float"):  # those two mean the tests
+            subject = _CELL_AS[name](subject)
         operands = [*rest, *options.values()]
         if name == "join":
             subject = _joined(subject, str(operands[0]) if operands else "")
@@ -128,6 +151,43 @@ def _bounded_filter(name: str, function: Callable[..., Any]) -> Callable[..., An
         return _timed(result) if isinstance(result, Iterator) else _charged(result)
 
     return bounded
+
+
+def _test_of_cells(name: str, test: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda value, *rest, **options: test(_CELL_AS[name](value), *rest, **options)
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, BuiltinMethodType):  # `data.items`, where no input has that name
+        raise UndefinedError(f"'{value.__name__}' is undefined")
+    return value
+
+
+def _free_reserved_names(tree: nodes.Template) -> None:
+    """Let `range`, `self` and the like be inputs, wherever they are not used as Jinja's own."""
+    names = list(tree.find_all(nodes.Name))
+    own = {name.name for name in names if name.ctx != "load"}
+    own |= {macro.name for macro in tree.find_all(nodes.Macro)}
+    for imported in tree.find_all(nodes.FromImport):
+        own |= {name if isinstance(name, str) else name[1] for name in imported.names}
+    for call in tree.find_all(nodes.Call):
+        called = call.node
+        if isinstance(called, nodes.Getattr) and called.attr == "fromkeys":
+            called = called.node
+        if isinstance(called, nodes.Name) and called.name in set(_FUNCTIONS) - own:
+            called.name = _BUILT_IN + called.name
+    if "self" not in own and not tree.find((nodes.Block, nodes.Extends)):
+        _SelfAsInput().visit(tree)
+
+
+class _SelfAsInput(NodeTransformer):
+    def visit_Name(self, node: nodes.Name) -> nodes.Node:
+        inputs = nodes.Name("data", "load", lineno=node.lineno)
+        return (
+            nodes.Getattr(inputs, "self", "load", lineno=node.lineno)
+            if node.name == "self"
+            else node
+        )
 
 
 class _OpaqueNamespace(Namespace):
@@ -158,7 +218,8 @@ def _through(name: str, node: nodes.Expr) -> nodes.Expr:
 class BoundedEnvironment(ImmutableSandboxedEnvironment):
     """Compile and render inside `metered()`."""
 
-    intercepted_binops = frozenset({"*", "**", "+", "%"})
+    intercepted_binops = frozenset({"*", "**", "+", "%", "-", "/", "//"})
+    intercepted_unops = frozenset({"-"})
 
     def __init__(self, loader: BaseLoader) -> None:
         super().__init__(
@@ -167,16 +228,20 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
             extensions=["jinja2.ext.loopcontrols"],
             optimized=False,
             auto_reload=False,
+            finalize=_printable,
         )
         # Random text would make every run a cache miss.
         del self.filters["random"], self.globals["lipsum"]
         self.globals["namespace"] = _OpaqueNamespace
+        self.globals = {_BUILT_IN + name: self.globals[name] for name in _FUNCTIONS}
+        self.tests |= {n: _test_of_cells(n, self.tests[n]) for n in self.tests.keys() & _CELL_AS}
         self.filters = {name: _bounded_filter(name, f) for name, f in self.filters.items()}
         self.filters.update(timed=_timed, charged=_charged)
         self.concat = lambda pieces: "".join(_joined(pieces))  # type: ignore[method-assign]
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
         tree = super()._parse(source, name, filename)
+        _free_reserved_names(tree)
         _Instrument().visit(tree)
         tree.set_environment(self)
         return tree
@@ -186,10 +251,19 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
         return template
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        table = cells.typed(obj)
+        if isinstance(table, dict) and (attribute in table or not hasattr(str, attribute)):
+            obj = table
         # An input called "items" or "values" must win over the dictionary's method.
         if isinstance(obj, Mapping) and attribute in obj:
             return obj[attribute]
         return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return super().getitem(cells.as_collection(obj), argument)
+
+    def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
+        return super().call_unop(context, operator, cells.as_number(arg))
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> Any:
         raise TemplateRuntimeError(f"the sandbox does not allow the attribute '{attribute}'")
@@ -198,12 +272,13 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
         method = getattr(function, "__wrapped__", function)
         name, subject = getattr(method, "__name__", ""), getattr(method, "__self__", None)
         if name == "join" and isinstance(subject, str) and arguments:
-            arguments = (_joined(arguments[0], subject), *arguments[1:])
+            arguments = (_joined(cells.as_items(arguments[0]), subject), *arguments[1:])
         stated = [value for key, value in options.items() if not key.startswith("_")]
         _charge(_predicted_size(name, subject, [*arguments, *stated]))
         return _charged(super().call(context, function, *arguments, **options))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        left, right = cells.operands(operator, left, right)
         if isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * right if operator == "**" else left.bit_length()
             if bits + right.bit_length() > _LARGEST_INTEGER_BITS:

@@ -13,6 +13,7 @@ from jinja2 import meta, nodes
 
 from registry import limits
 from registry.errors import InvalidFiles, Problem, invalid, suggest
+from registry.formats.cells import WrongCell
 from registry.formats.sandbox import BoundedEnvironment, metered
 from registry.tree.base import Tree, join
 
@@ -198,6 +199,8 @@ def _innermost_frame(trace: TracebackType | None, paths: set[str]) -> tuple[str,
 def _explain(error: Exception, inputs: Mapping[str, Any]) -> tuple[str, str]:
     if isinstance(error, jinja2.UndefinedError):
         return _undefined(re.findall(r"'([^']*)'", f"'' {error}")[-1] or str(error), inputs)
+    if isinstance(error, WrongCell):
+        return str(error), 'Correct the cell. Write a list as ["a", "b"].'
     if isinstance(error, RecursionError):
         return "the template includes or calls itself without end", "Break the cycle."
     if isinstance(error, jinja2.TemplateNotFound):

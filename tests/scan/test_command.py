@@ -218,12 +218,13 @@ def test_a_file_cannot_drive_the_terminal_or_the_ci_log(project):
     assert lines[-1] == "1 warning in 1 file."
 
 
-def test_the_hook_path_imports_the_standard_library_alone(project):
+def test_the_hook_path_imports_no_library_but_chardet(project):
     project.write({"prompts/a.md": KEY, SYSTEM: "Hi {{ name }}"})
     project.git("add", "-A")
     script = (
         "import sys; before = set(sys.modules); from registry.cli.main import main;"
         "main(['scan', '--staged']);"
-        "print({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
+        "new = {m.split('.')[0] for m in set(sys.modules) - before if '__mypyc' not in m};"
+        "print(new - sys.stdlib_module_names - {'chardet'})"
     )
     assert project.execute([sys.executable, "-c", script]).stdout.endswith("\n{'registry'}\n")
