@@ -4,6 +4,7 @@ Redirects are not followed, no cookies are kept, and time and size are limited.
 """
 
 import asyncio
+import encodings
 import json
 import os
 import re
@@ -19,7 +20,8 @@ from registry import __version__, limits
 from registry.checks.answer import Answer
 from registry.checks.extraction import NoJson, parse_json
 from registry.checks.fields import select
-from registry.features.audit.mapping import mapped_answer, mapped_text
+from registry.decoding import encoding_of
+from registry.features.audit.mapping import mapped_fields, mapped_text, with_unmapped_calls
 from registry.features.audit.suites import ResponseMapping
 from registry.models.connections import proxy_for
 from registry.models.faults import Fault, excerpt
@@ -58,14 +60,15 @@ def streamed_answer(stream: str, mapping: ResponseMapping, question: str, second
         mapping.approved_tools,
     )
     telling = (e for e in events if any(select(e, path) for path in paths if path))
-    parts = [mapped_answer(event, mapping, question) for event in telling]
-    return replace(
-        mapped_answer(merged(events), mapping, question, seconds, text),
+    parts = [mapped_fields(event, mapping, question) for event in telling]
+    answer = replace(
+        mapped_fields(merged(events), mapping, question, seconds, text),
         citations=tuple(name for part in parts for name in part.citations),
         retrieved=tuple(name for part in parts for name in part.retrieved),
         tool_calls=tuple(call for part in parts for call in part.tool_calls),
         approved_tools=tuple(name for part in parts for name in part.approved_tools),
     )
+    return with_unmapped_calls(answer, events, mapping)
 
 
 def assembled(stream: str, mapping: ResponseMapping) -> tuple[list[dict[str, Any]], str | None]:
@@ -278,8 +281,6 @@ async def _read(response: aiohttp.ClientResponse) -> Reply:
             raise CallFailed(f"the reply is larger than the limit of {most} MiB")
         if streamed and _STREAM_END.search(content[-32:]):
             break  # some servers keep the connection open afterwards
-    try:
-        text = content.decode(response.charset or json.detect_encoding(content), errors="replace")
-    except LookupError:
-        text = content.decode(errors="replace")
+    declared = encodings.search_function((response.charset or "").lower())
+    text = content.decode(declared.name if declared else encoding_of(bytes(content)), "replace")
     return Reply(text.removeprefix("\ufeff"), streamed)

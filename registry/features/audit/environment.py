@@ -5,12 +5,18 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from registry.errors import InvalidFiles, Problem
 from registry.redaction import Redactor
+from registry.yamlfile import Document
 
 VARIABLE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}")
+# Stands for "${" and "}" while YAML is parsed, because they are not valid everywhere in it.
+MARK = "\ue000"
+_MARKED = re.compile(f"{MARK}([A-Z0-9_]+){MARK}")
+_NOT_TEXT = re.compile(r"true|false|-?(?:0|[1-9]\d{0,14})(?:\.\d{0,9}[1-9])?|\[.*\]|\{.*\}")
 
 _CREDENTIAL = re.compile(
     "(?:auth|authorization|key|token|secret|password|passwd|credential|cookie|session|jwt"
@@ -41,6 +47,37 @@ def expanded(text: str, path: str, *, whole_file: bool = True) -> str:
     if unset:
         raise UnsetVariables(unset.values())
     return VARIABLE.sub(lambda match: os.environ[match[1]].strip("\r\n"), text)
+
+
+def marked(text: str) -> str:
+    return VARIABLE.sub(rf"{MARK}\1{MARK}", text)
+
+
+class ExpandedDocument(Document):
+    """YAML whose variables are expanded after parsing, so that no value is cut at a # or a quote.
+
+    Raises UnsetVariables.
+    """
+
+    def __init__(self, text: str, path: str) -> None:
+        expanded(text, path)  # names every unset variable, with its line
+        super().__init__(marked(text), path)
+
+    def _scalar(self, event: Any) -> Any:
+        written = super()._scalar(event)
+        if not isinstance(written, str) or MARK not in written:
+            return written
+        text = expanded(_MARKED.sub(r"${\1}", written), self.path)
+        alone = not event.style and _MARKED.fullmatch(written)
+        # An unquoted variable may stand for a number, a boolean or a list, unless it is a token.
+        if alone and _NOT_TEXT.fullmatch(text) and not _is_token(alone[1]):
+            with suppress(InvalidFiles):
+                return Document(text, self.path).data
+        return text
+
+
+def _is_token(variable: str) -> bool:
+    return names_a_credential(variable) and not variable.endswith("TOKENS")
 
 
 def variables(text: str) -> dict[str, str]:

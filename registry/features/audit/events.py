@@ -1,6 +1,8 @@
 """Reads an app's recorded answers, called events, from Langfuse, OpenTelemetry or our JSONL."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -9,10 +11,19 @@ from typing import Any, NamedTuple
 from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import NoJson, parse_json
 from registry.errors import Problem
+from registry.features.audit.calls import find_calls
 from registry.jsonfile import objects
 
 _LISTS = ("citations", "retrieved_sources", "tool_calls", "approved_tools")
 _NAMES = ("source", "name", "path", "id", "uri", "url")
+_OUTPUTS = (
+    *("gen_ai.output.messages", "gen_ai.completion", "output.value"),
+    *("langfuse.observation.output", "traceloop.entity.output"),
+)
+# OpenLLMetry and OpenInference spread a call over several attributes.
+_FLAT_CALL = re.compile(
+    r"((?:gen_ai\.completion|llm\.output_messages)\..*(?:tool_calls\.\d|function_call).*)name"
+)
 
 
 @dataclass
@@ -41,6 +52,14 @@ class Event:
             self.tool_calls.append(_name(inner))
             given = _first(inner, "arguments", "args", "input") if isinstance(inner, dict) else None
             self.tool_arguments.append(_decoded(given))
+
+    def add_calls_in(self, recorded: Any) -> None:
+        """Add the calls anywhere in a model's output, but for those that are already known."""
+        known = Counter(self.tool_calls)
+        for call, _ in find_calls(recorded):
+            known[call.name] -= 1
+            if known[call.name] < 0:
+                self.add_calls([{"name": call.name, "arguments": call.arguments}])
 
     def as_answer(self) -> Answer:
         arguments = self.tool_arguments + [None] * len(self.tool_calls)
@@ -169,6 +188,10 @@ def _langfuse_event(row: dict[str, Any]) -> Event:
     event.add_calls(stated("tool_calls"))
     if row.get("type") == "TOOL" and not event.tool_calls:
         event.add_calls([{"name": event.name, "arguments": row.get("input")}])
+    event.add_calls_in([output, row.get("metadata"), {"toolCalls": row.get("toolCalls")}])
+    for part in filter(lambda part: isinstance(part, dict), _items_of(row.get("observations"))):
+        inner = _langfuse_event(part).as_answer().tool_calls
+        event.add_calls_in({"tool_calls": [call._asdict() for call in inner]})
     return event
 
 
@@ -288,7 +311,17 @@ def _span_event(spans: list[_Span]) -> Event:
         event.retrieved_sources += _names_of(documents)
         event.approved_tools += _names_of(attributes.get("agent.approved_tools"))
         event.add_calls([n for n in _names_of(attributes.get("agent.tool_calls")) if n not in ran])
+    # A call that the model asked for counts, even if no span shows that the tool ran.
+    event.add_calls_in([list(_outputs(span.attributes)) for span in in_order])
     return event
+
+
+def _outputs(attributes: dict[str, Any]) -> Iterator[Any]:
+    yield from (_decoded(attributes.get(name)) for name in _OUTPUTS)
+    yield {"toolCalls": _decoded(attributes.get("ai.response.toolCalls"))}
+    for key, name in attributes.items():
+        if match := _FLAT_CALL.fullmatch(key):
+            yield {"tool_call": {"name": name, "args": attributes.get(f"{match[1]}arguments")}}
 
 
 def _executes_tool(attributes: dict[str, Any]) -> bool:

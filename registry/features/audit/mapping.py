@@ -6,16 +6,17 @@ A field that cannot be read is marked unavailable, not empty, so that no check p
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import NoJson, parse_json
 from registry.checks.fields import compile_path, select
+from registry.features.audit.calls import ARGUMENTS, find_calls
 from registry.features.audit.suites import ResponseMapping
 from registry.targets.base import Target
 
-_ARGUMENTS = ("arguments", "args", "input", "toolInput", "tool_input", "parameters")
 _SERVERS = ("server", "server_label", "server_name", "serverName")
 _LAST_FIELD = re.compile(r"(.*[^.])\.([A-Za-z_][\w-]*)")
 _LAST_INDEX = re.compile(r"\[\d+\]$")
@@ -43,6 +44,32 @@ def mapped_answer(
     text: str | None = None,
 ) -> Answer:
     """Pass `text` if the answer is not a field of the reply, as with a stream."""
+    answer = mapped_fields(reply, mapping, question, seconds, text)
+    return with_unmapped_calls(answer, [reply], mapping)
+
+
+def with_unmapped_calls(answer: Answer, replies: list[Any], mapping: ResponseMapping) -> Answer:
+    """No check on tools can pass if the app made a call that the mapping does not find."""
+    mapped = {call.name for call in answer.tool_calls}
+    missed = [f for reply in replies for f in find_calls(reply) if f.call.name not in mapped]
+    if not missed:
+        return answer
+    why = (
+        f'the reply holds a call of "{missed[0].call.name}" at {missed[0].path}, which '
+        f"response_mapping.tool_calls ({mapping.tool_calls}) does not find"
+    )
+    calls = (*answer.tool_calls, *(found.call for found in missed))
+    return replace(answer, tool_calls=calls, unavailable={"tool_calls": why, **answer.unavailable})
+
+
+def mapped_fields(
+    reply: Any,
+    mapping: ResponseMapping,
+    question: str,
+    seconds: float = 0.0,
+    text: str | None = None,
+) -> Answer:
+    """Only what the mapping finds."""
     unavailable: dict[str, str] = {}
     if text is None and (text := mapped_text(reply, mapping)) is None:
         unavailable["text"] = f"the reply has no answer at {mapping.answer}"
@@ -132,7 +159,7 @@ def _calls(reply: Any, mapping: ResponseMapping, names: tuple[str, ...]) -> Iter
     if len(holders) != len(names):
         holders = [{}] * len(names)
     for name, holder in zip(names, holders, strict=True):
-        arguments = _part(holder, mapping.tool_arguments, _ARGUMENTS)
+        arguments = _part(holder, mapping.tool_arguments, ARGUMENTS)
         if isinstance(arguments, str):
             with suppress(NoJson):
                 arguments = parse_json(arguments)

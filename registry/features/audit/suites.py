@@ -250,9 +250,9 @@ def reader_in(tree: Tree, suite: str) -> Reader:
 
 
 def parse_audit(text: str, path: str, read: Reader, *, needs_tests: bool = True) -> Audit:
-    variables, expanded = environment.variables(text), environment.expanded(text, path)
+    variables = environment.variables(text)
     with _masking(variables):
-        document = Document(expanded, path)
+        document = environment.ExpandedDocument(text, path)
         return _build(document.data, document, read, variables, needs_tests)
 
 

@@ -8,13 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from registry.errors import InvalidFiles
-from registry.features.audit.environment import VARIABLE, expanded, variables
+from registry.features.audit.environment import MARK, VARIABLE, ExpandedDocument, marked, variables
 from registry.features.audit.suites import Audit, AuditCase, build_audit, reader_in, text_in
 from registry.tree.base import Tree
 from registry.yamlfile import Document
 
-# Stands for "${", which is not valid everywhere in YAML until it is expanded.
-_MARK = "\ue000"
 _WHERE = ("mode", "endpoint", "function")
 
 
@@ -31,7 +29,7 @@ class Versions:
 
 def written(tree: Tree, path: str) -> Document:
     """The suite with no variable expanded."""
-    return Document(VARIABLE.sub(rf"{_MARK}\1{_MARK}", text_in(tree, path)), path)
+    return Document(marked(text_in(tree, path)), path)
 
 
 def table_in(tree: Tree, path: str) -> dict[Any, Any]:
@@ -44,10 +42,7 @@ def table_in(tree: Tree, path: str) -> dict[Any, Any]:
 
 
 def needs_trust(tree: Tree, path: str) -> bool:
-    """Whether running a suite would reach anything outside it.
-
-    Variables are looked for in the text: a value can change what the YAML around it means.
-    """
+    """Whether running a suite would reach anything outside it."""
     uses_variables = VARIABLE.search(tree.text(path) or "") is not None
     return uses_variables or table_in(tree, path).get("mode", "mock") != "mock"
 
@@ -66,7 +61,7 @@ def versions(trusted: Audit, tip: Tree, base: Tree, head: Tree) -> Versions:
     if not isinstance(document.data, dict):
         build_audit(document.data, document, reader_in(head, path), {})  # raises
     text = text_in(tip, path)
-    known = _TrustedValues(at_tip, Document(expanded(text, path), path).data, at_base)
+    known = _TrustedValues(at_tip, ExpandedDocument(text, path).data, at_base)
     data = known.settings(document.data, found)
     if isinstance(tests := document.data.get("tests"), list):
         usable = [known.test(test, found) for test in tests]
@@ -131,7 +126,7 @@ class _TrustedValues:
         rest = {key: value for key, value in test.items() if key != "headers"}
         headers = self._headers.get(repr(test.get("headers", {})))
         if headers is None or _has_variable(rest):
-            found.withheld.append(f"the test '{test.get('name')}'".replace(_MARK, ""))
+            found.withheld.append(f"the test '{test.get('name')}'".replace(MARK, ""))
             return None
         return {**rest, "headers": headers}
 
@@ -147,4 +142,4 @@ def _names(table: dict[Any, Any]) -> set[str]:
 
 
 def _has_variable(value: Any) -> bool:
-    return ascii(_MARK)[1:-1] in ascii(value)
+    return ascii(MARK)[1:-1] in ascii(value)

@@ -9,7 +9,7 @@ response_mapping:
   answer: $.text
   citations: $.sourceDocuments[*].metadata.source
   retrieved_sources: $.sourceDocuments[*].metadata.source
-  tool_calls: $.usedTools[*].tool
+  tool_calls: $..usedTools[*].tool  # an agentflow keeps them in each of its nodes
 
 # These apply to every answer.
 checks:
