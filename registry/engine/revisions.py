@@ -34,12 +34,16 @@ def in_ci() -> bool:
 
 
 def resolve(repository: Repository, written: str | None) -> Revisions:
+    # pre-commit names what is pushed, which need not be what is checked out.
+    pushed = os.environ.get("PRE_COMMIT_TO_REF") or os.environ.get("PRE_COMMIT_LOCAL_BRANCH")
     if written is None:
-        base, head = _default_base(repository), "HEAD" if in_ci() else None
+        base, head = _default_base(repository), pushed or ("HEAD" if in_ci() else None)
+        if pushed and repository.commit(base) == repository.commit(pushed):  # main itself
+            base = os.environ.get("PRE_COMMIT_FROM_REF") or base
     elif match := re.fullmatch(r"(.*?)\.{2,3}(.*)", written):
         base, head = match[1] or "HEAD", match[2] or "HEAD"
     else:
-        base, head = written, None
+        base, head = written, pushed or None
     return Revisions(
         base,
         head or WORK_TREE,

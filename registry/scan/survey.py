@@ -44,6 +44,7 @@ class Survey:
         self._settings = load_settings(home, location.config)
         self._policy = load_policy(self._settings, home)
         self._files = PromptFiles(self._tree, self._settings, self._policy)
+        self._is_hook = location.in_git and (staged or prompts_only)
         self._is_whole = not named and not staged
         # The files to scan, keyed by the path to report. The value is None for a file in the
         # repository, and the real path for one outside it.
@@ -61,7 +62,25 @@ class Survey:
         active = [finding for finding in found if finding.allowed is None]
         known = baseline.load(self._tree_with(self.baseline_path), self.baseline_path)
         new = baseline.without_known(active, known)
-        return Result(new, len(self._targets), len(found) - len(active), len(active) - len(new))
+        result = Result(new, len(self._targets), len(found) - len(active), len(active) - len(new))
+        return self._in_a_merge(result, active, known) if new and self._is_hook else result
+
+    def _in_a_merge(
+        self, result: Result, active: list[ScanFinding], known: Counter[baseline.Entry]
+    ) -> Result:
+        """What a parent already had is still shown, but only as a warning."""
+        from registry.scan.merging import inherited
+
+        paths = {finding.path for finding in result.findings}
+        old = inherited(self._location.root, paths, self._settings, self._policy)
+        brought = set(map(id, baseline.without_known(active, known | old)))
+        findings = [
+            found._replace(severity="warning", message=f"{found.message} (from before this merge)")
+            if found.severity == "error" and id(found) not in brought
+            else found
+            for found in result.findings
+        ]
+        return result._replace(findings=findings)
 
     def next_baseline(self) -> Counter[baseline.Entry]:
         """Return all current findings, plus the old entries of files that were not scanned."""

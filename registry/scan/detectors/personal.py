@@ -42,6 +42,18 @@ _IBAN_COUNTRIES = {
     33: "RU",
 }
 _IBAN_LENGTHS = {code: size for size, codes in _IBAN_COUNTRIES.items() for code in codes.split()}
+# One number in ten passes the Luhn check, so a label that names another kind of number decides.
+_LABEL = (
+    r"(?i)(?<![a-z])(?:(?P<card>cards?|visa|mastercard|amex|maestro|discover|diners|jcb|unionpay"
+    r"|credit|debit|cc|pan|cvv|cvc|expiry|exp|[a-z]*karte|carte|tarjeta|pa(?:y|id|yment)|charged?)"
+    r"|bar ?code|ean|upc|gtin|isbn|sku|imei|iccid|serial|tracking|parcel|shipment|consignment"
+    r"|waybill|awb|order|invoice|ticket|booking|reservation|confirmation|reference|ref|receipt"
+    r"|transaction|policy|claim|case|item|product|article|part|batch|lot|timestamp|phone|tel|id"
+    r"|bestellnummer|rechnungsnummer|commande|pedido)(?:-?1[34])?(?![a-z])"
+)
+# All that may stand between a label and its number, as in "order no. is: #".
+_LINK = r"(?i)(?:[\W_]|numbers?|num|nr|no|id|code|is|was|reads)*+"
+_LABEL_REACH = 48
 _SAMPLE_SSNS = ("123456789", "078051120", "219099999")
 _SPACES = " \u00a0\u2009\u202f"
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
@@ -78,12 +90,44 @@ def _cards(text: str, start: int, end: int) -> Iterator[Hit]:
         for _, last in reversed(groups[index : index + 5]):
             parts = re.split(f"[{_SPACES}–-]", text[first : min(last, first + 24)])
             if last - first < 24 and _is_card(parts) and _stands_alone(text, first, last):
+                if _is_labelled_otherwise(text, first, last):
+                    done = last
+                    break
                 # Payment providers publish test numbers, which repeat a few digits.
                 is_sample = len(set("".join(parts)[1:-4])) <= 2
                 rule = "possible-secret" if is_sample else "card-number"
                 yield Hit(rule, first, last, "Payment card number")
                 done = last
                 break
+
+
+def _is_labelled_otherwise(text: str, start: int, end: int) -> bool:
+    """Whether the words beside a number, or its column's header, say that it is no card."""
+    before = text[max(0, start - _LABEL_REACH) : start].rpartition("\n")[2]
+    after = text[end : end + _LABEL_REACH].partition("\n")[0]
+    before = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", before)
+    aside = re.match(r" ?\((.*?)\)| is (?:an?|the|your|our|my) (\w+ ?\w*)", after)
+    for words in (before, aside and (aside[1] or aside[2]), _column_header(text, start)):
+        labels = list(re.finditer(_LABEL, words or ""))
+        if labels and re.fullmatch(_LINK, labels[-1].string[labels[-1].end() :]):
+            # A "card reference" and a "payment id" may well be the card's number.
+            near = [label for label in labels if label.end() >= labels[-1].start() - 1]
+            return not any(label["card"] for label in near)
+        if any(label["card"] for label in labels):
+            return False
+    return False
+
+
+def _column_header(text: str, position: int) -> str:
+    """The header above a cell, in a table that starts the file or a paragraph."""
+    row = text[max(0, position - 2000) : position].rpartition("\n")[2]
+    gap = text.rfind("\n\n", max(0, position - 5000), position)
+    top = gap + 2 if gap >= 0 else 0
+    header = text[top : top + 2000].partition("\n")[0]
+    # A CSV file arrives here with bars between its cells, like a table in Markdown.
+    titles, cells = header.split("|"), row.split("|")
+    is_cell = top + len(header) < position and not cells[-1].strip(' "')
+    return titles[len(cells) - 1] if is_cell and 1 < len(titles) >= len(cells) else ""
 
 
 def _is_card(groups: list[str]) -> bool:

@@ -16,12 +16,15 @@ _SHAPES: dict[str, tuple[tuple[str, str], ...]] = {
         ("Anthropic API key", rf"sk-ant-[a-z]{{3,5}}\d\d-({_URL}{{40,}}+)"),
         ("OpenRouter API key", rf"sk-or-v1-({_HEX}{{64,}}+)"),
         ("Langfuse secret key", rf"sk-lf-({_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}})"),
+        ("Helicone API key", r"sk-helicone-((?:[a-z]{2,5}-){0,3}(?:[a-z0-9]{7}-){3}[a-z0-9]{7})"),
         ("OpenAI API key", rf"sk-({_AN}{{48,}}+)"),
         ("API key", rf"sk-({_HEX}{{32}})\b"),
     ),
     "k_": (
         ("Stripe secret key", rf"[sr]k_live_({_AN}{{24,}}+)"),
         ("Groq API key", rf"gsk_({_AN}{{48,}}+)"),
+        ("ElevenLabs API key", rf"sk_({_HEX}{{48}})\b"),
+        ("Vercel AI Gateway key", rf"vck_({_AN}{{40,}}+)"),
     ),
     "AIza": (("Google API key", rf"AIza({_URL}{{35,}}+)"),),
     "GOCSPX-": (("Google OAuth client secret", rf"GOCSPX-({_URL}{{28,}}+)"),),
@@ -29,6 +32,25 @@ _SHAPES: dict[str, tuple[tuple[str, str], ...]] = {
     "r8_": (("Replicate token", rf"r8_({_URL}{{37,}}+)"),),
     "pplx-": (("Perplexity API key", rf"pplx-({_AN}{{48,}}+)"),),
     "xai-": (("xAI API key", rf"xai-({_AN}{{80,}}+)"),),
+    "pcsk_": (("Pinecone API key", rf"pcsk_({_AN}{{4,12}}_{_AN}{{40,}}+)"),),
+    "pckey_": (("Pinecone API key", rf"pckey_({_URL}{{40,}}+)"),),
+    "tvly-": (("Tavily API key", rf"tvly-(?:dev-|prod-)?({_URL}{{28,}}+)"),),
+    "csk-": (("Cerebras API key", rf"csk-({_AN}{{40,}}+)"),),
+    "nvapi-": (("NVIDIA API key", rf"nvapi-({_URL}{{56,}}+)"),),
+    "tgp_v1_": (("Together API key", rf"tgp_v1_({_URL}{{40,}}+)"),),
+    "fw_": (("Fireworks API key", rf"fw_({_AN}{{22,}}+)"),),
+    "jina_": (("Jina API key", rf"jina_({_HEX}{{32}}{_URL}{{20,}}+)"),),
+    "pa-": (("Voyage API key", rf"pa-((?={_URL}{{0,42}}[A-Z]){_URL}{{43}})(?!{_URL})"),),
+    "fc-": (("Firecrawl API key", rf"fc-({_HEX}{{32}})\b"),),
+    "flp_": (("Friendli token", rf"flp_({_AN}{{40,}}+)"),),
+    "esecret_": (("Anyscale API key", rf"esecret_({_AN}{{24,}}+)"),),
+    "wandb_v1_": (("Weights & Biases API key", rf"wandb_v1_({_URL}{{60,}}+)"),),
+    "dapi": (("Databricks token", rf"dapi({_HEX}{{32}})(?:-\d)?\b"),),
+    "ABSK": (("Bedrock API key", r"ABSK([A-Za-z0-9+/]{100,}+)"),),
+    "bedrock-api-key-": (("Bedrock API key", r"bedrock-api-key-([A-Za-z0-9+/]{100,}+)"),),
+    "AQ.": (("Google API key", rf"AQ\.({_URL}{{48,}}+)"),),
+    "ya29.": (("Google access token", r"ya29\.((?:c\.)?[A-Za-z0-9_-]{50,}+)"),),
+    "JQQJ99": (("Azure API key", rf"({_AN}{{52}})JQQJ99{_AN}{{26}}\b"),),
     "lsv2_": (("LangSmith API key", rf"lsv2_(?:pt|sk)_({_HEX}{{32}}_{_HEX}{{10}})"),),
     "AKIA": (("AWS access key id", r"AKIA([A-Z0-9]{16})(?![A-Za-z0-9])"),),
     "ASIA": (("AWS access key id", r"ASIA([A-Z2-7]{16})(?![A-Za-z0-9])"),),
@@ -43,13 +65,24 @@ _SHAPES: dict[str, tuple[tuple[str, str], ...]] = {
     "pypi-AgE": (("PyPI token", rf"pypi-AgE({_URL}{{50,}}+)"),),
     "eyJ": (("JSON Web Token", rf"eyJ{_URL}{{7,1000}}+\.eyJ{_URL}{{4,8000}}+\.({_URL}{{16,}}+)"),),
 }
-_LETTERS_BEFORE_LEAD = {"k_": (1, 2)}
+_LETTERS_BEFORE_LEAD = {"k_": (1, 2), "JQQJ99": (52,)}
 _EXAMPLE_WORDS = ("example", "placeholder", "redacted", "xxxxxx", "replace", "yourapi", "yourkey")
 # How {"sub":"1234567890" starts: the payload of the token that every JWT tutorial shows.
 _TUTORIAL_CLAIM = "zdWIiOiIxMjM0NTY3ODkwIi"
 
 _BASE64_40 = r"(?<![A-Za-z0-9/+_-])[A-Za-z0-9/+]{40}(?![A-Za-z0-9/+=_-])"
 _AWS_REACH = 200
+# Their keys have no prefix, or once had none, so only the words around one say what it is.
+_PROVIDERS = (
+    *("mistral", "codestral", "cohere", "together", "deepinfra", "sambanova", "ai21", "azure"),
+    *("fireworks", "pinecone", "zhipu", "z.ai", "watsonx", "cloudflare", "nebius", "hyperbolic"),
+    *("novita", "baseten", "moonshot", "deepseek", "dashscope", "minimax", "deepgram", "litellm"),
+    *("portkey", "scaleway", "ollama", "voyage"),
+)
+_NAMED_KEY = (
+    r"[a-z0-9.]+[ _'-][^\n.,;]{0,24}?(?<![a-z])(?:api[ _-]?)?(?:key|token)(?![a-z]|[ _-]?id\b)"
+    r",?[^\n.,;]{0,40}?[\s:=\"'`(]([a-z0-9][a-z0-9_-]{23,200}+(?:\.[a-z0-9_-]{16,200}+)?)(?!/)"
+)
 
 _KEY_HEADER = r"(?:-----|---- )BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 # Lines may be indented, quoted, commented out, or joined by a written "\n".
@@ -62,6 +95,21 @@ _KEY_BODY = (
 
 
 def detect(document: Document) -> Iterator[Hit]:
+    shaped = list(_shaped(document))
+    yield from shaped
+    ends = {hit.end for hit in shaped}
+    yield from (hit for hit in _named_keys(document) if hit.end not in ends)
+
+
+def _named_keys(document: Document) -> Iterator[Hit]:
+    for match in document.matches(_NAMED_KEY, *_PROVIDERS):
+        value = document.text[match.start(1) : match.end(1)]
+        is_key = values.is_random(value) and not _is_placeholder(value)
+        if is_key and document.starts_word(match.start()):
+            yield Hit("token", *match.span(1), "API key")
+
+
+def _shaped(document: Document) -> Iterator[Hit]:
     text = document.text
     for lead, shapes in _SHAPES.items():
         position = text.find(lead)
