@@ -153,7 +153,7 @@ def _bounded_filter(name: str, function: Callable[..., Any]) -> Callable[..., An
     return bounded
 
 
-def _test_of_cells(name: str, test: Callable[..., Any]) -> Callable[..., Any]:
+def _test_of_cells(name: str, test: Any) -> Callable[..., Any]:
     return lambda value, *rest, **options: test(_CELL_AS[name](value), *rest, **options)
 
 
@@ -176,7 +176,7 @@ def _free_reserved_names(tree: nodes.Template) -> None:
             called = called.node
         if isinstance(called, nodes.Name) and called.name in set(_FUNCTIONS) - own:
             called.name = _BUILT_IN + called.name
-    if "self" not in own and not tree.find((nodes.Block, nodes.Extends)):
+    if "self" not in own and not (tree.find(nodes.Block) or tree.find(nodes.Extends)):
         _SelfAsInput().visit(tree)
 
 

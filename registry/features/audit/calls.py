@@ -58,9 +58,9 @@ def _call(value: dict[Any, Any], path: str, is_call: bool) -> Found | None:
     if not (is_call or typed):
         return None
     id = str(value.get("call_id") or value.get("toolCallId") or value.get("id") or "")
-    holders = [(value, path), *((value.get(key), f"{path}.{key}") for key in _WRAPPERS)]
-    for holder, place in holders:
-        for key in _NAMES if isinstance(holder, dict) else ():
+    wrapped = [(value[k], f"{path}.{k}") for k in _WRAPPERS if isinstance(value.get(k), dict)]
+    for holder, place in [(value, path), *wrapped]:
+        for key in _NAMES:
             if (name := holder.get(key)) and isinstance(name, str):
                 arguments = next((holder[each] for each in ARGUMENTS if each in holder), None)
                 if isinstance(arguments, str):
