@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from registry.engine.judges import is_judge
-from registry.engine.run import WRITER, FollowUp, Run
+from registry.engine.run import WRITER, FollowUp, Options, Run
+from registry.engine.sides import one_side
 from registry.engine.subjects import Change, PromptSubject
+from registry.errors import RegistryError
+from registry.tree.location import Location
+from registry.wording import listed
 
 if TYPE_CHECKING:
     from registry.features.lines.changes import ChangedUnit
@@ -37,3 +41,15 @@ def edited_prompts(run: Run) -> Iterator[tuple[Change[PromptSubject], list["Chan
         if change.behaviour_changed and head.has_model and not excused:
             edits = changed_units(base.version if base else None, head.version)
             yield from [(change, edits)] if edits else []
+
+
+def prompts_run(location: Location, options: Options) -> Run:
+    """The run of `cover` or `generate`, which take prompts and not chains."""
+    run = one_side(location, options)
+    for change in run.changes:
+        if change.head.kind == "chain" and change.id in options.prompts:
+            steps = listed(dict.fromkeys(step.id for step in change.head.steps.values()))
+            raise RegistryError(
+                f"{change.id} is a chain, which has no lines of its own. Name its prompts: {steps}."
+            )
+    return run

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from registry.engine.edits import paired
 from registry.features.lines.units import Unit, units_by_excerpt
 from registry.formats.version import Version
+from registry.report.shape import LineReport
 
 _MANY_LINES = 2000  # past this, difflib's shortcut for frequent lines keeps matching quick
 
@@ -17,6 +18,17 @@ class ChangedUnit(NamedTuple):
     new: Unit | None
     path: str  # on head, also for a deleted unit
     line: int
+
+    def as_untested(self) -> LineReport:
+        old, new = self.old, self.new
+        line = LineReport(path=self.path, line=self.line, status="untested")
+        if old and new:
+            line.change, line.text, line.was = "reworded", new.text, old.text
+        elif new:
+            line.change, line.text = "added", new.text
+        elif old:
+            line.change, line.text = "deleted", old.text
+        return line
 
 
 def changed_units(base: Version | None, head: Version) -> list[ChangedUnit]:

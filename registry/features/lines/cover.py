@@ -7,6 +7,7 @@ from registry.engine.runner import Runner
 from registry.engine.subjects import Change, PromptSubject
 from registry.features.lines.measuring import Measurement, Meter
 from registry.features.lines.units import all_units
+from registry.report.sections.lines import finding_of
 from registry.report.shape import Reason, Skipped, SourceLine, worst
 from registry.wording import counted, listed
 
@@ -38,7 +39,8 @@ class WholePrompt(FollowUp):
         unused = {"failing": found.failing, "flaky": found.flaky}
         notes = [f"not counted, as {why}: {listed(ids)}" for why, ids in unused.items() if ids]
         entry.note = "; ".join(notes) or None
-        return Contribution([entry], reasons)
+        untested = [line for line in found.lines if line.status == "untested"]
+        return Contribution([entry], reasons, [finding_of(line, "note") for line in untested])
 
     def _reasons(self, found: Measurement) -> Iterator[Reason]:
         total = len(found.lines)

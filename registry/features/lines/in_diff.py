@@ -1,5 +1,6 @@
 """`gate.untested`: which of the lines that a change adds, rewords or deletes no case tests."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from registry.engine.run import Contribution, FollowUp, PlannedCall, Run
@@ -7,12 +8,11 @@ from registry.engine.runner import Runner
 from registry.engine.subjects import Change, PromptSubject
 from registry.features.lines.changes import ChangedUnit
 from registry.features.lines.measuring import Meter
-from registry.report.sections.lines import RULE, SUITE, untested_sentence
+from registry.report.sections.lines import SUITE, finding_of
 from registry.report.shape import (
     CaseReport,
     Edit,
     Excuse,
-    Finding,
     LineReport,
     PromptReport,
     Reason,
@@ -40,15 +40,10 @@ class ChangedLines(FollowUp):
         measured = iter((await self.meter.measure(runner)).lines)
         replays = list(self._replays(earlier))
         lines = []
-        for old, new, path, number in self._edits:
-            if new:
-                line = next(measured)
-                line.change, line.was = ("reworded", old.text) if old else ("added", None)
-            else:
-                assert old
-                line = LineReport(
-                    path=path, line=number, text=old.text, status="untested", change="deleted"
-                )
+        for edit in self._edits:
+            line = edit.as_untested()
+            if edit.new:
+                line = next(measured).model_copy(update={"change": line.change, "was": line.was})
             if line.status != "tested":
                 self._read_replays(line, replays)
             lines.append(line)
@@ -86,19 +81,11 @@ class ChangedLines(FollowUp):
         mode, (_, accepted) = self._run.policy.gate.untested, self._change.acceptances(SUITE)
         blocks = mode == "block" and not accepted
         part = Contribution()
-        for line in lines if mode != "off" else ():
-            if line.status == "untested":
-                part.findings.append(
-                    Finding(
-                        rule=RULE,
-                        severity="error" if blocks else "warning",
-                        path=line.path,
-                        line=line.line,
-                        message=untested_sentence(line),
-                        excerpt=line.text,
-                        fix=self._fix(line, blocks),
-                    )
-                )
+        part.findings = [
+            finding_of(line, "error" if blocks else "warning", self._fix(line, blocks))
+            for line in lines
+            if line.status == "untested" and mode != "off"
+        ]
         if blocks:
             part.reasons += self._reasons(lines)
         elif mode == "block" and accepted and any(line.status != "tested" for line in lines):
@@ -109,11 +96,12 @@ class ChangedLines(FollowUp):
         return part
 
     def _fix(self, line: LineReport, blocks: bool) -> str:
+        accept = f"registry accept {shlex.quote(self.subject)} --suite {SUITE}"
         if line.change == "deleted":
             fix = "Check that it is meant to go."
         else:
             fix = "Add a case that fails without it."
-        return f"{fix} To merge as it is: registry accept --suite {SUITE}" if blocks else fix
+        return f"{fix} To merge it as it is: {accept} --reason WHY" if blocks else fix
 
     def _reasons(self, lines: Sequence[LineReport]) -> Iterator[Reason]:
         outcomes: dict[str, tuple[Verdict, str]] = {

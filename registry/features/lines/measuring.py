@@ -103,7 +103,7 @@ class Meter:
         """With a `failure`, some case could not be tried, so no unit is known to be untested."""
         lines = []
         for n, unit in enumerate(self.units):
-            line = LineReport(path=unit.path, line=unit.line, text=unit.text, status="untested")
+            line = untested_line(unit)
             if proof := found.tested.get(n):
                 line.status, line.cases = "tested", [self._name(proof.case)]
                 if others := [f"line {self.units[o].line}" for o in sorted(proof.lines - {n})]:
@@ -119,6 +119,10 @@ class Meter:
     def _name(self, case: int) -> str:
         subject, chosen, _ = self.testers[case]
         return chosen.id if subject is self._head else f"{chosen.id} of {subject.id}"
+
+
+def untested_line(unit: Unit) -> LineReport:
+    return LineReport(path=unit.path, line=unit.line, text=unit.text, status="untested")
 
 
 def absent_key(run: Run, models: Sequence[ModelSettings]) -> str | None:
