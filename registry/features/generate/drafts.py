@@ -11,7 +11,7 @@ from typing import Any
 from registry import atomic, tomlfile
 from registry.catalog.cases import Case, build_case
 from registry.catalog.files import CaseFile
-from registry.catalog.saving import case_toml, free_case_name
+from registry.catalog.case_writing import case_toml, free_case_name
 from registry.catalog.validation import render_case
 from registry.checks.expectation import Checks
 from registry.engine.asking import lower_keys
