@@ -135,9 +135,11 @@ def _testers(run: Run, head: PromptSubject) -> Iterator[Tester]:
     for chain in _chains(run):
         steps = [(step.id, step.version_name) for step in chain.steps.values()]
         subjects += [chain] if (head.id, head.version_name) in steps and chain.has_model else []
+    replayed = {id(change.head): change for change in run.changes}
     for subject in subjects:
-        graders = answer_graders(run, head.prompt if subject is head else None, subject.cases)
-        yield from (Tester(subject, case, graders) for case in subject.cases)
+        cases = replayed.get(id(subject), subject).cases
+        graders = answer_graders(run, head.prompt if subject is head else None, cases)
+        yield from (Tester(subject, case, graders) for case in cases)
 
 
 def _chains(run: Run) -> list[Subject]:

@@ -13,6 +13,7 @@ from registry.errors import InvalidFiles
 from registry.features.lines.search import INTACT, SCREEN_SAMPLES, Deleted, NoAnswer, Stopped
 from registry.features.lines.units import Unit, rewritten
 from registry.hashing import digest
+from registry.models import copies
 from registry.models.types import Draw
 from registry.targets.base import Target
 
@@ -96,6 +97,8 @@ class Mutants:
             if error not in self._runner.stops:
                 raise NoAnswer(f"a sample got no answer: {error}")
             raise Stopped(error)
+        if any(outcome.copied for outcome in outcomes):
+            raise Stopped(copies.CAUSE)
         return outcomes
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from registry.report.blocks import Block, Heading, Paragraph, Span, Table, Text, Verbatim, place
 from registry.report.sections.wording import DisplayLimits, left_out
-from registry.report.shape import UNTESTED_LINE, Finding, LineReport, PromptReport, Report, Severity
+from registry.report.shape import UNTESTED_LINE, Finding, LineReport, PromptReport, Report, Severity, SourceLine
 from registry.wording import listed, shortened
 
 SUITE = "lines"  # what `registry accept --suite` calls them
@@ -14,7 +14,11 @@ NOT_USELESS = (
     "Untested does not mean useless. A model follows many rules unasked, and the next one may not."
 )
 _VERBS = {"added": "adds", "reworded": "rewords", "deleted": "deletes"}
-_MARKS = {"tested": "good", "untested": "bad", "unresolved": "strong"}
+_STATUSES = {
+    "tested": Span("tested", "good"),
+    "untested": Span("untested", "bad"),
+    "unresolved": Span("unresolved", "strong"),
+}
 _MOST_IN_A_COMMENT, _LINE_LENGTH = 10, 100
 
 
@@ -84,14 +88,21 @@ def covered(report: Report, prompt: PromptReport, room: DisplayLimits) -> list[B
 
 
 def _row(line: LineReport, room: DisplayLimits) -> list[Text]:
-    status = Span(line.status, _MARKS[line.status])  # type: ignore[arg-type]
     text = Span(shortened(" ".join(line.text.split()), _LINE_LENGTH), "code")
     more = (" ", Span(f"({room.clip(said)})", "muted")) if (said := remark(line)) else ()
-    return [str(line.line), status, (text, *more)]
+    return [str(line.line), _STATUSES[line.status], (text, *more)]
+
+
+def listings(report: Report, prompt: PromptReport) -> list[tuple[str, list[SourceLine]]]:
+    """In `cover`: each file's text in order, the lines that have no status included."""
+    files: dict[str, list[SourceLine]] = {}
+    for line in (*prompt.lines, *prompt.other_lines) if report.command == "cover" else ():
+        files.setdefault(line.path, []).append(line)
+    return [(path, sorted(lines, key=lambda line: line.line)) for path, lines in files.items()]
 
 
 def remark(line: LineReport) -> str:
-    return "; ".join(filter(None, (line.cases and f"by {listed(line.cases)}", line.note)))
+    return "; ".join(filter(None, (f"by {listed(line.cases)}" if line.cases else "", line.note)))
 
 
 def advice(report: Report) -> list[Block]:
