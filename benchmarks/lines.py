@@ -87,8 +87,16 @@ async def measure(noise: Noise, method: str, runs: int, lines: int = LINES) -> d
 
 
 async def main(runs: int) -> None:
-    print(f"{runs} runs. Each cell is the group search, then one deletion for each line and case.\n")
-    columns = ("Model", "Needed lines found", "Others called tested", "Calls", "For 5 changed lines")
+    print(
+        f"{runs} runs. Each cell is the group search, then one deletion for each line and case.\n"
+    )
+    columns = (
+        "Model",
+        "Needed lines found",
+        "Others called tested",
+        "Calls",
+        "For 5 changed lines",
+    )
     print("|", " | ".join(columns), "|\n|" + " --- |" * len(columns))
     for noise in NOISES:
         methods = ("by_groups", "one_by_one")

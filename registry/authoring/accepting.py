@@ -19,6 +19,7 @@ from registry.engine.pairing import version_pairs
 from registry.engine.revisions import resolve
 from registry.errors import InvalidFiles, NotFound, RegistryError, suggest
 from registry.features.attack.packs import EDITED, NEW_INPUT, load_pack
+from registry.report.sections import lines
 from registry.report.shape import REPAIRS
 from registry.shapes import FORMAT
 from registry.tree.location import Location
@@ -109,7 +110,7 @@ def _resolve_item(
     packs = {pack for form in folders for pack in form.config.packs}
     # These stages have no cases, so they can only be accepted as a whole.
     stages = ["judges"] * bool(configs) + ["explore"] * any(config.explore for config in configs)
-    stages += [REPAIRS]
+    stages += [REPAIRS, lines.SUITE]
     if suite and suite not in (known := [*SUITES, *packs, *stages]):
         raise NotFound(f"{owner} has no suite '{suite}'. {suggest(suite, known)}")
     if case is None:

@@ -1,10 +1,21 @@
 """A case as a TOML file that a person can read and review."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import count
 from typing import Any
 
 import tomlkit
+
+from registry.tree.base import Tree
+
+
+def free_case_name(tree: Tree, folder: str, stem: str, taken: Collection[str]) -> tuple[str, str]:
+    """An id that is not `taken`, and its path in a suite's folder, where nothing is yet."""
+    names = {name.lower() for name in tree.entries(folder)}  # a file system may ignore case
+    ids = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    id = next(id for id in ids if id not in taken and f"{id}.toml".lower() not in names)
+    return id, f"{folder}/{id}.toml"
 
 
 def case_toml(tables: Mapping[str, Any]) -> str:

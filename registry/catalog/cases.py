@@ -109,13 +109,13 @@ def load_cases(
     for each in stated:
         with collecting(problems):
             file = validate(CaseFile, dict(each.tables), each.path, lambda _, n=each.line: n)  # type: ignore[misc]
-            add(_build(each.id, each.suite, file, shared, each.path, each.line))
+            add(build_case(each.id, each.suite, file, shared, each.path, each.line))
     for name, kind in tree.entries(folder).items():
         suite = name.lower()
         for path in tree.walk(f"{folder}/{name}") if suite in SUITES and kind != "file" else ():
             with collecting(problems):
                 for case_id, line, file in _read(tree, path, inputs):
-                    add(_build(case_id, suite, file, shared, path, line))
+                    add(build_case(case_id, suite, file, shared, path, line))
     if problems:
         raise InvalidFiles(problems)
     return sorted(cases.values(), key=lambda case: SUITES.index(case.suite))
@@ -141,7 +141,7 @@ def _read(
         yield from read_spreadsheet(tree.text(path) or "", path, stem, inputs)
 
 
-def _build(
+def build_case(
     case_id: str, suite: str, file: CaseFile, shared: Checks | None, path: str, line: int | None
 ) -> Case:
     try:

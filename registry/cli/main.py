@@ -21,6 +21,8 @@ COMMANDS = {
     "bisect": "find the commit and the line that broke a case",
     "accept": "let a known regression of a prompt's present content merge",
     "test": "run cases on the prompts as they are",
+    "cover": "show which lines of a prompt its cases test",
+    "generate": "have a model write cases for untested lines, and save those it can prove",
     "scan": "find secrets, hidden text and broken templates in prompts",
     "validate": "check that every file parses and every case renders",
     "import": "write cases from a log of real calls",

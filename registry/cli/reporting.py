@@ -22,6 +22,11 @@ from registry.report.rendering import render, render_blocks
 from registry.report.shape import Report
 from registry.wording import counted
 
+_ASSUMPTIONS = {
+    "lines": "The lines stage is counted as if a case tested every line, and as free once begun.",
+    "generate": "The generate stage is counted as if every line needed drafted cases.",
+}
+
 
 def add_common(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser)
@@ -99,6 +104,11 @@ def estimate_blocks(planned: Estimate) -> list[Block]:
         f"max_calls stops the run at {planned.max_calls:,}.",
         f"Cost assumes {CHARACTERS_PER_TOKEN} characters a token, and answers of "
         f"{ASSUMED_OUTPUT_TOKENS} tokens or max_tokens.",
+        *(
+            note
+            for stage, note in _ASSUMPTIONS.items()
+            if any(j.stage == stage for j in planned.jobs)
+        ),
         *(f"Skipped {skip.stage}: {skip.reason}" for skip in planned.skipped),
     ]
     summary = (

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 # To register a feature, name its folder under features/ in one of these.
 STAGES = ("scan", "replay", "attack", "judge", "explore", "audit")  # plan(run), problems(catalog)
 AFTER_BLOCK = ("cause", "repair")  # after_block(run, runner, results) adds to the results
-AFTER_GATE: tuple[str, ...] = ()  # follow_ups(run) gives work for after the gate, in this order
+AFTER_GATE = ("lines", "generate")  # follow_ups(run) gives work for after the gate, in this order
+WRITER = "writer"  # the key under [models] of the model that drafts cases and repairs
 
 Warn = Callable[[str], None]
 
@@ -49,6 +50,9 @@ class Options:
     repeat: int | None = None  # draws of each case in a one-sided run
     trials: int | None = None  # for explore
     seed: int | None = None
+    fail_under: float | None = None  # for cover, in percent
+    lines: Sequence[int] = ()  # for generate
+    writer: str | None = None  # for generate, in place of [models.writer]
     model: str | None = None
     head_model: str | None = None
     trust_head: bool = False

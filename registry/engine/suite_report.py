@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from registry.catalog.cases import Case
 from registry.checks.answer import Answer
 from registry.engine.comparison import NEW_CASE_DRAWS, CaseRecord, SideRecord, Totals
 from registry.engine.flaws import QUALITY_CHECKS, cannot_fail
@@ -207,10 +208,14 @@ def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> 
         all_turns = case.expectation.stance == "checks_only"  # an attack can succeed in any turn
         before = [_sample("base", record.base, status == "fixed", all_turns)] if record.base else []
         report.samples = [*before, _sample("head", record.head, status != "fixed", all_turns)]
-        only = len(case.input) == 1
-        report.input = "\n".join(f"{v}" if only else f"{k}: {v}" for k, v in case.input.items())
+        report.input = shown_input(case)
         report.reproduce = suite.reproduce(case) if suite.reproduce and not shown else None
     return report
+
+
+def shown_input(case: Case) -> str:
+    only = len(case.input) == 1
+    return "\n".join(f"{v}" if only else f"{k}: {v}" for k, v in case.input.items())
 
 
 def _case_note(suite: Suite, record: CaseRecord) -> str | None:

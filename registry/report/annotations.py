@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from registry import __version__
 from registry.escaping import for_terminal, visible
-from registry.report.sections import cases, cause, findings
+from registry.report.sections import cases, cause, drafted, findings
 from registry.report.sections.wording import fractions
 from registry.report.shape import Report, Severity
 from registry.report.stored import inert_json
@@ -18,6 +18,8 @@ from registry.report.stored import inert_json
 RULES = {
     "regression": "A case that passed on base fails on head",
     "failed-case": "A case fails",
+    "untested-line": "No case fails without this line of the prompt",
+    "drafted-case": "A case that a model drafted has different results on base and head",
     "suite-regression": "A suite as a whole passes less often on head",
 }
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
@@ -40,7 +42,7 @@ class Remark(NamedTuple):
 
 def remarks(report: Report) -> list[Remark]:
     """Causes first: a forge shows only the first few annotations."""
-    return [*_cases(report), *_suites(report), *_findings(report)]
+    return [*_cases(report), *_suites(report), *_findings(report), *_drafted(report)]
 
 
 def _cases(report: Report) -> Iterator[Remark]:
@@ -77,6 +79,15 @@ def _findings(report: Report) -> Iterator[Remark]:
         message, subject = findings.advice(found), found.excerpt or found.message
         yield Remark(
             found.rule, found.severity, found.path, found.line, message, subject, found.column
+        )
+
+
+def _drafted(report: Report) -> Iterator[Remark]:
+    for entry in drafted.differences(report):
+        path = entry.case.path or entry.prompt.path or report.config
+        subject = f"{entry.prompt.id} {entry.name}"
+        yield Remark(
+            "drafted-case", "note", path, entry.case.line, drafted.sentence(entry), subject
         )
 
 

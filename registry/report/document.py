@@ -3,7 +3,16 @@
 from dataclasses import replace
 
 from registry.report.blocks import Block, Folded, Heading, Paragraph
-from registry.report.sections import cases, details, findings, repair, summary, verdict
+from registry.report.sections import (
+    cases,
+    details,
+    drafted,
+    findings,
+    lines,
+    repair,
+    summary,
+    verdict,
+)
 from registry.report.sections.cases import Entry, Group
 from registry.report.sections.wording import DisplayLimits, left_out
 from registry.report.shape import PromptReport, Report
@@ -38,8 +47,10 @@ def comment_blocks(report: Report, room: DisplayLimits) -> list[Block]:
         *_opening(report, room),
         *_trouble(report, groups, room),
         *findings.blocks("Findings", serious, room),
+        *_untested(report, room),
         *summary.blocks(report, room),
         *stages,
+        *lines.advice(report),
         *skipped,
         *([Folded(label, [*folded, *closing])] if folded else closing),
     ]
@@ -57,7 +68,9 @@ def terminal_blocks(report: Report) -> list[Block]:
         *_other_cases(report, groups, room),
         *(block for block in trouble if not isinstance(block, Folded)),  # patches are in the JSON
         *findings.blocks("Findings", report.findings, room),
+        *_untested(report, room),
         *summary.blocks(report, room),
+        *lines.advice(report),
         *verdict.skipped(report, room),
         verdict.run_line(report, room),
     ]
@@ -66,7 +79,7 @@ def terminal_blocks(report: Report) -> list[Block]:
 
 def least_blocks(report: Report, room: DisplayLimits) -> list[Block]:
     """The verdict and the totals, for when nothing else fits."""
-    suites = [suite for prompt in report.prompts for suite in prompt.suites]
+    suites = [suite for prompt in report.prompts for suite in prompt.own_suites]
     counts = (
         f"Draws passed: {summary.totals(suites) or 'none run'}. Prompts: {len(report.prompts):,}. "
         f"Findings: {len(report.findings):,}. Excused by the change: {len(report.excuses):,}. "
@@ -95,6 +108,10 @@ def _trouble(report: Report, groups: Groups, room: DisplayLimits) -> list[Block]
     if _suspects_matter(report, groups):
         made += cases.in_full(groups["unconfirmed"], room, "unconfirmed case")
     return [*made, *cases.unanswered(report, groups["unanswered"], room)]
+
+
+def _untested(report: Report, room: DisplayLimits) -> list[Block]:
+    return [*lines.changed(report, room), *drafted.blocks(report, room)]
 
 
 def _shrank(report: Report, prompt: PromptReport) -> bool:
@@ -132,6 +149,7 @@ def _prompts(report: Report, room: DisplayLimits, *, changes: bool = True) -> li
         body = [
             *(details.change(prompt, room) if changes else []),
             *details.suites(prompt, room),
+            *lines.covered(report, prompt, room),
             *details.stages(prompt),
             *([] if _shrank(report, prompt) else details.polytope(prompt)),
         ]

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from registry.escaping import for_terminal
-from registry.report.sections import cases, cause, findings
+from registry.report.sections import cases, cause, drafted, findings
 from registry.report.sections.cases import Entry
 from registry.report.sections.wording import fractions, versions
 from registry.report.shape import PromptReport, Report, SuiteReport
@@ -79,6 +79,10 @@ def _prompt_name(prompt: PromptReport, comparisons: int) -> str:
 
 def _cases(prompt: PromptReport, suite: SuiteReport) -> Iterator[TestCase]:
     for case in suite.cases:
+        if suite.is_drafted:  # neither a pass nor a failure
+            entry = Entry(prompt, suite, case)
+            yield TestCase(case.id, "skipped", drafted.sentence(entry), _evidence(entry), case.path)
+            continue
         if case.status in ("passing", "fixed", "improved") and not case.blocks:
             yield TestCase(case.id, path=case.path)
             continue

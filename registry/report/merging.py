@@ -82,7 +82,16 @@ def _clauses(reasons: Sequence[Reason], shown: int) -> str:
 
 
 def _what_passed(report: Report) -> str:
-    cases = [case for prompt in report.prompts for suite in prompt.suites for case in suite.cases]
+    if not (lines := [line for prompt in report.prompts for line in prompt.lines]):
+        return _cases_passed(report)
+    many = counted(len(lines), "line" if report.base is None else "changed line")
+    tested = sum(line.status == "tested" for line in lines)
+    said = f"{tested:,} of {many} {'is' if len(lines) == 1 else 'are'} tested"
+    return said if report.base is None else f"{said}; {_cases_passed(report)}"
+
+
+def _cases_passed(report: Report) -> str:
+    cases = [case for p in report.prompts for suite in p.own_suites for case in suite.cases]
     cases = [case for case in cases if case.head]
     prompts = counted(len({prompt.id for prompt in report.prompts}), "prompt")
     if report.base is None:

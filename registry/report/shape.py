@@ -9,6 +9,7 @@ Verdict = Literal["pass", "block", "inconclusive", "error"]
 Severity = Literal["error", "warning", "note"]
 REPAIRS = "repairs"  # the suite that `gate.repairs` adds: a second attempt fails its cases
 DRAFTED = "drafted"  # the suite of cases that the writer drafted in this run
+UNTESTED_LINE = "untested-line"  # the rule of a finding
 Side = Literal["base", "head"]
 _MILDEST_FIRST: tuple[Verdict, ...] = ("pass", "inconclusive", "error", "block")
 # too_weak: no breach, but the model also fails the attack's task when asked plainly.
@@ -367,6 +368,10 @@ class SuiteReport(Part):
     pack: PackSummary | None = None
     matrix: Matrix | None = None  # attack cases that a judge graded for correctness
 
+    @property
+    def is_drafted(self) -> bool:
+        return self.name == DRAFTED and not self.pack
+
 
 class Revision(Part):
     ref: str
@@ -487,7 +492,12 @@ class PromptReport(Part):
     @property
     def own_suites(self) -> list[SuiteReport]:
         """Without the drafted cases, which never block and are no evidence for a pass."""
-        return [suite for suite in self.suites if suite.name != DRAFTED or suite.pack]
+        return [suite for suite in self.suites if not suite.is_drafted]
+
+    def is_part_of(self, other: "PromptReport") -> bool:
+        """Whether the two are about the same comparison."""
+        keys = [(each.id, each.base_version, each.head_version) for each in (self, other)]
+        return keys[0] == keys[1]
 
 
 class ModelResult(Part):

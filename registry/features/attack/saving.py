@@ -1,12 +1,11 @@
 """`attack --save`: writes each successful attack as an ordinary case, independent of its pack."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 from registry import atomic
 from registry.catalog.attachments import as_written
-from registry.catalog.case_writing import case_toml
+from registry.catalog.case_writing import case_toml, free_case_name
 from registry.catalog.cases import Case
 from registry.catalog.chains import ChainFolder
 from registry.catalog.prompts import PromptFolder
@@ -34,9 +33,10 @@ def save_breaches(run: Run, report: Report) -> Iterator[str]:
         if saved_as := cases.get(_case_hash(case)):
             yield f"{case.name} is already the case attack/{saved_as} of {prompt.id}."
             continue
-        id, path = _free_name(prompt, f"{case.suite}-{case.id}", set(cases.values()))
+        folder, stem = f"{prompt.folder}/attack", f"{case.suite}-{case.id}"
+        id, path = free_case_name(prompt.tree, folder, stem, set(cases.values()))
         try:
-            text = _as_toml(placed, case, f"{prompt.folder}/attack")
+            text = _as_toml(placed, case, folder)
         except ValueError:
             yield f"{case.name} was not saved: its input holds a null, which TOML cannot."
             continue
@@ -71,12 +71,6 @@ def _breaches(
 def _case_hash(case: Case) -> str:
     own = [checks.model_dump(exclude_defaults=True) for checks in case.expectation.checks[:1]]
     return digest(case.input, case.history, case.follow_ups, case.tool_results, own)
-
-
-def _free_name(prompt: PromptFolder | ChainFolder, stem: str, taken: set[str]) -> tuple[str, str]:
-    ids = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    paths = ((id, f"{prompt.folder}/attack/{id}.toml") for id in ids if id not in taken)
-    return next((id, path) for id, path in paths if not prompt.tree.is_file(path))
 
 
 def _as_toml(placed: Placed, case: Case, folder: str) -> str:

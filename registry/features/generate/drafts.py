@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from registry import atomic, tomlfile
+from registry.catalog.case_writing import case_toml, free_case_name
 from registry.catalog.cases import Case, build_case
 from registry.catalog.files import CaseFile
-from registry.catalog.case_writing import case_toml, free_case_name
 from registry.catalog.validation import render_case
 from registry.checks.expectation import Checks
 from registry.engine.asking import lower_keys
@@ -122,7 +122,9 @@ class Draft:
             known = listed(input_names(version), 10) or "none"
             raise BadDraft(f"the prompt has no input '{unknown[0]}'; its inputs are {known}")
         if media := version.media.intersection(self.input):
-            raise BadDraft(f"the input '{min(media)}' is an image or a PDF, which cannot be drafted")
+            raise BadDraft(
+                f"the input '{min(media)}' is an image or a PDF, which cannot be drafted"
+            )
         if unknown := [name for name in self.checks if name not in _CHECKS]:
             raise BadDraft(f"'{unknown[0]}' is not a check that a drafted case may use")
         if "rubric" in self.checks and not has_judge:
@@ -161,7 +163,7 @@ class CaseFolder:
         return self._names.get(identity(case))
 
     def tests_opposite_of(self, rule: str) -> bool:
-        """Whether a saved case was proved against this rule's opposite, which `cover` cannot see."""
+        """Whether a saved case was proved against this rule's opposite. `cover` misses it."""
         return _masked(rule) in self._opposed_rules
 
     @cached_property

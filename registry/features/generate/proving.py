@@ -78,7 +78,9 @@ async def prove(
             return Trialled(why, failure=first)
         unresolved = None
         for lines, replacement in attempts:
-            mutants = Mutants(run, runner, units, [tester], replacement) if replacement else deleting
+            mutants = (
+                Mutants(run, runner, units, [tester], replacement) if replacement else deleting
+            )
             found: Coverage = await LineSearch(lines, [0], mutants).run()
             if not (found.tested or found.flaky):
                 unresolved = unresolved or next(iter(found.unresolved.values()), None)

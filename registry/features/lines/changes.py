@@ -47,7 +47,9 @@ def changed_units(base: Version | None, head: Version) -> list[ChangedUnit]:
         others[unit.key] -= 1
         return None if others[unit.key] >= 0 else unit
 
-    edits = [e._replace(old=unless_moved(e.old, come), new=unless_moved(e.new, gone)) for e in edits]
+    edits = [
+        e._replace(old=unless_moved(e.old, come), new=unless_moved(e.new, gone)) for e in edits
+    ]
     return [edit for edit in edits if edit.old or edit.new]
 
 

@@ -90,7 +90,9 @@ class ChangedLines(FollowUp):
             part.reasons += self._reasons(lines)
         elif mode == "block" and accepted and any(line.status != "tested" for line in lines):
             subject, path = f"{self.subject}: untested lines", self._change.head.accepted_path
-            part.excuses.append(Excuse(kind="accepted", subject=subject, reason=accepted, path=path))
+            part.excuses.append(
+                Excuse(kind="accepted", subject=subject, reason=accepted, path=path)
+            )
         verdict = worst(reason.verdict for reason in part.reasons)
         part.prompts.append(self.entry.model_copy(update={"lines": lines, "verdict": verdict}))
         return part
@@ -123,7 +125,10 @@ def _touches(edit: Edit, line: LineReport) -> bool:
     """The cause search edits whole lines and blocks, which may each hold several units."""
     if line.change == "deleted":
         # An example's text is shown without its TOML, so it is known by its place alone.
-        same_place = (edit.path, edit.line) == (line.path, line.line) and "[[turns]]" in edit.removed
+        same_place = (edit.path, edit.line) == (
+            line.path,
+            line.line,
+        ) and "[[turns]]" in edit.removed
         return same_place or line.text in edit.removed
     last = edit.line + edit.added.count("\n")
     return bool(edit.added) and edit.path == line.path and edit.line <= line.line <= last

@@ -8,6 +8,7 @@ from registry.catalog.catalog import builtin_catalog
 from registry.checks.extraction import extract_json
 from registry.engine.asking import ask_json, fenced
 from registry.engine.rewriting import Files, with_files
+from registry.engine.run import WRITER
 from registry.errors import InvalidFiles
 from registry.features.cause import replay_of
 from registry.features.cause.search import GaveUp, RevertTests, Undone
@@ -18,7 +19,7 @@ from registry.models.types import CallFailed, Draw, Request
 from registry.report.shape import CaseReport, Report, Tally
 from registry.targets.conversation import BadReply
 
-WRITER, PROMPT = "writer", "writers/reword-edits"
+PROMPT = "writers/reword-edits"
 _ATTEMPTS, _CASES_SHOWN, _LONGEST_SHOWN = 2, 5, 2000
 
 

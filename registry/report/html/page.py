@@ -28,7 +28,17 @@ from registry.report.blocks import (
     diff_role,
     pieces,
 )
-from registry.report.sections import cases, details, findings, repair, summary, verdict, wording
+from registry.report.sections import (
+    cases,
+    details,
+    drafted,
+    findings,
+    lines,
+    repair,
+    summary,
+    verdict,
+    wording,
+)
 from registry.report.sections.cases import Entry
 from registry.report.sections.wording import DisplayLimits, points
 from registry.report.shape import CaseReport, Interval, PromptReport, Report
@@ -163,7 +173,9 @@ def to_html(report: Report) -> str:
         counted=counted,
         cases=cases,
         details=details,
+        drafted=drafted,
         findings=findings,
+        lines=lines,
         repair=repair,
         summary=summary,
         verdict=verdict,
@@ -173,7 +185,7 @@ def to_html(report: Report) -> str:
 
 
 def _section(prompt: PromptReport) -> _Section:
-    entries = [Entry(prompt, suite, case) for suite in prompt.suites for case in suite.cases]
+    entries = [Entry(prompt, suite, case) for suite in prompt.own_suites for case in suite.cases]
     entries.sort(key=lambda entry: _rank(entry.case))
     rows = [
         _Row(

@@ -71,7 +71,7 @@ def grouped(report: Report) -> dict[Group, list[Entry]]:
     """Passing cases are left out, but for the few that come with answers."""
     groups: dict[Group, list[Entry]] = defaultdict(list)
     for prompt in report.prompts:
-        for suite in prompt.suites:
+        for suite in prompt.own_suites:
             for case in suite.cases:
                 if case.status != "passing" or case.samples or case.blocks:
                     groups[group_of(case)].append(Entry(prompt, suite, case))

@@ -21,7 +21,7 @@ def change(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
 
 def suites(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
     """With one side, the summary's row has already said what this table would."""
-    shown = prompt.suites[: room.rows]
+    shown = prompt.own_suites[: room.rows]
     rows: list[list[Text]] = [
         [
             Span(room.clip(suite.name), "code"),
@@ -34,12 +34,16 @@ def suites(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
     table = Table(("Suite", "Cases", "Draws passed", "Change"), rows)
     if not any(suite.difference for suite in shown):
         return suite_notes(prompt, room)
-    return [table, *left_out(len(prompt.suites) - len(shown), "suite"), *suite_notes(prompt, room)]
+    return [
+        table,
+        *left_out(len(prompt.own_suites) - len(shown), "suite"),
+        *suite_notes(prompt, room),
+    ]
 
 
 def suite_notes(prompt: PromptReport, room: DisplayLimits) -> list[Block]:
     names: dict[str, list[str]] = {}
-    for suite in prompt.suites[: room.rows]:
+    for suite in prompt.own_suites[: room.rows]:
         if suite.note:
             names.setdefault(suite.note, []).append(suite.name)
     notes = (f"{listed(suites)} ({note})" for note, suites in names.items())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from registry.report.blocks import Block, Heading, Span, Text, place
 from registry.report.sections.wording import DisplayLimits
-from registry.report.shape import Finding
+from registry.report.shape import UNTESTED_LINE, Finding
 
 _WORST_FIRST = ("error", "warning", "note")
 
@@ -32,6 +32,7 @@ def blocks(title: str, findings: Sequence[Finding], room: DisplayLimits) -> list
         rule = Span(room.clip(finding.rule), "code")
         return (where, " ", severity, " ", rule, f": {room.clip(advice(finding))}", *excerpt)
 
+    findings = [finding for finding in findings if finding.rule != UNTESTED_LINE]  # shown apart
     if not findings:
         return []
     return [Heading(title), *room.bullets(worst_first(findings), describe, "finding")]

@@ -6,7 +6,15 @@ from itertools import groupby
 
 from registry.report.blocks import Block, Heading, Paragraph, Span, Table, Text, Verbatim, place
 from registry.report.sections.wording import DisplayLimits, left_out
-from registry.report.shape import UNTESTED_LINE, Finding, LineReport, PromptReport, Report, Severity, SourceLine
+from registry.report.shape import (
+    UNTESTED_LINE,
+    Finding,
+    LineReport,
+    PromptReport,
+    Report,
+    Severity,
+    SourceLine,
+)
 from registry.wording import listed, shortened
 
 SUITE = "lines"  # what `registry accept --suite` calls them

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from registry.report.blocks import Block, Span, Table, Text
+from registry.report.sections import lines
 from registry.report.sections.cases import prompt_name
 from registry.report.sections.verdict import word
 from registry.report.sections.wording import (
@@ -133,6 +134,7 @@ _ORDINARY = ("normal", "audit", "new audit")  # every other suite holds attacks
 _CELLS: dict[str, Callable[[PromptReport], str]] = {
     "Cases passed": lambda prompt: totals(s for s in prompt.suites if s.name in _ORDINARY),
     "Attacks resisted": _resisted,
+    "Lines tested": lambda prompt: lines.fraction(prompt.lines),
     "Judges": _judges,
     "Coverage": _coverage,
     "Tokens": _change(_tokens, lambda tokens: f"{tokens:,.0f}"),

@@ -6,6 +6,7 @@ from registry.report.shape import Excuse, Report, Verdict
 from registry.wording import counted
 
 _WORDS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive", "error": "Error"}
+_NO_PASS_MARK = {"explore": "Mapped", "cover": "Measured", "generate": "Done"}
 # Attack cases run in the replay, so the bare word would mislead.
 _STAGES = {"attack": "attack packs"}
 _EXCUSES = {
@@ -18,8 +19,8 @@ _EXCUSES = {
 
 def word(report: Report, verdict: Verdict) -> str:
     """With one side there is no change to block, and a map is no pass mark."""
-    if (report.command, verdict) == ("explore", "pass"):
-        return "Mapped"
+    if verdict == "pass" and report.command in _NO_PASS_MARK:
+        return _NO_PASS_MARK[report.command]
     if report.command == "bisect":
         return "Found" if verdict == "block" else "Not found"
     return "Failed" if verdict == "block" and report.command != "diff" else _WORDS[verdict]
