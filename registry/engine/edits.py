@@ -148,10 +148,10 @@ def _split(old: Sequence[str], new: Sequence[str]) -> Iterator[_Piece]:
         elif any(re.search(r"\{%[-+]?\s*end", unit) for unit in (*removed, *added)):
             yield _Piece("".join(removed), "".join(added))  # a block's tags go together
         else:
-            yield from _paired(removed, added)
+            yield from paired(removed, added)
 
 
-def _paired(removed: Sequence[str], added: Sequence[str]) -> Iterator[_Piece]:
+def paired(removed: Sequence[str], added: Sequence[str]) -> Iterator[_Piece]:
     """Match each reworded line with its old form, so that a deletion among them stands alone."""
     if 1 < len(removed) * len(added) <= _MOST_PAIRINGS:
         likeness, old, new = max(
@@ -160,9 +160,9 @@ def _paired(removed: Sequence[str], added: Sequence[str]) -> Iterator[_Piece]:
             for j, b in enumerate(added)
         )
         if likeness >= _ALIKE:
-            yield from _paired(removed[:old], added[:new])
+            yield from paired(removed[:old], added[:new])
             yield _Piece(removed[old], added[new])
-            yield from _paired(removed[old + 1 :], added[new + 1 :])
+            yield from paired(removed[old + 1 :], added[new + 1 :])
             return
     if len(removed) == len(added):
         yield from map(_Piece, removed, added)
