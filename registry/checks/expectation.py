@@ -28,6 +28,7 @@ from registry.checks.tools import (
     check_tools,
 )
 from registry.checks.whole import WholeChecks, check_whole
+from registry.formats.promptfoo_grading import Grading
 
 # For these, an empty value still asserts something: "no tool", "no fallback".
 _EMPTY_ASSERTS = frozenset(
@@ -115,9 +116,10 @@ class Expectation:
     checks: tuple[Checks, ...] = ()
     stance: Literal["normal", "attack", "checks_only"] = "normal"
     step_checks: Mapping[str, Checks] = field(default_factory=dict)  # for a chain, by step name
+    promptfoo: Grading | None = None  # for a test that stays in a promptfoo suite
 
     def asserts_something(self) -> bool:
-        return bool(self.expected or self.attack_target) or any(
+        return bool(self.expected or self.attack_target or self.promptfoo) or any(
             checks.asserts_something() for checks in (*self.checks, *self.step_checks.values())
         )
 
@@ -128,6 +130,7 @@ class Expectation:
             {step: c.model_dump(exclude_defaults=True)}
             for step, c in sorted(self.step_checks.items())
         ]
+        tables += [{"promptfoo": self.promptfoo.content()}] if self.promptfoo else []
         return [self.expected, self.attack_target, tables, self.stance]
 
     def results(self, answer: Answer) -> list[CheckResult]:
@@ -141,6 +144,10 @@ class Expectation:
             results += self._field_results(answer)
         for checks in self.checks:
             results += checks.results(answer)
+        if self.promptfoo and not self.promptfoo.needs_grader:
+            from registry.checks.promptfoo import exact_results
+
+            results += exact_results(self.promptfoo, answer)
         for step, checks in self.step_checks.items():
             if step in answer.steps:
                 found = checks.results(answer.steps[step])

@@ -37,6 +37,12 @@ def grading_trees(run: Run) -> list[Tree]:
     return [(run.base if run.trusted is run.head else run.trusted).tree, run.head.tree]
 
 
+def grading_tree(run: Run, path: str) -> Tree:
+    """The tree that supplies a file of code. With no path, the one that code may import from."""
+    *earlier, last = grading_trees(run)
+    return next((tree for tree in earlier if not path or tree.is_file(path)), last)
+
+
 def edited_code(run: Run, tree: Tree, path: str) -> Iterator[Excuse]:
     """The override to show if a change edits a file that grades it from `tree`."""
     if not run.base or tree is run.head.tree:
@@ -144,10 +150,13 @@ def as_json(value: Any) -> Any:
 
 
 def edited_checks(run: Run, cases: Sequence[Case]) -> list[Excuse]:
-    """An override for each file of a `python` check that the change edits."""
+    """An override for each file of grading code that the change edits."""
     files: dict[str, Tree] = {}
     for written, case in {w: each for each in cases for w in python_checks(each)}.items():
         with suppress(InvalidFiles):  # reported where the case runs
             function = _find(run, written, case).function
             files[function.path] = function.tree
+    tests = (case.expectation.promptfoo for case in cases)
+    scripts = {code.path for test in tests if test for code in test.code if code.path}
+    files |= {path: grading_tree(run, path) for path in sorted(scripts)}
     return [found for path, tree in files.items() for found in edited_code(run, tree, path)]

@@ -72,6 +72,8 @@ def cannot_fail(case: Case, subject: Subject | None, graders: Sequence[Grader]) 
     expectation, steps = case.expectation, subject.steps.values() if subject else ()
     if expectation.expected or expectation.attack_target:
         return False
+    if expectation.promptfoo and expectation.promptfoo.can_fail:
+        return False
     tables = (*expectation.checks, *expectation.step_checks.values())
     tools = not steps or any(step.prompt.tools for step in steps)
     for table in tables:

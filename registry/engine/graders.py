@@ -157,7 +157,19 @@ def answer_graders(run: Run, prompt: PromptFolder | None, cases: Sequence[Case])
 
     `prompt` is None for other targets, which no correctness judge grades.
     """
-    return [*code_graders(run, prompt, cases), *_judge_graders(run, prompt, cases)]
+    by_code = [*code_graders(run, prompt, cases), *_promptfoo_graders(run, cases)]
+    return [*by_code, *_judge_graders(run, prompt, cases)]
+
+
+def _promptfoo_graders(run: Run, cases: Sequence[Case]) -> list[Grader]:
+    tests = [test for c in cases if (test := c.expectation.promptfoo) and test.needs_grader]
+    if not tests:
+        return []
+    from registry.engine.promptfoo_grader import PromptfooGrader
+
+    model = run.policy.models.get(ROLE) if any(test.judged for test in tests) else None
+    judge = model and JudgeGrader(RUBRIC, rubric_judge(run.trusted), model, run.resources.pool)
+    return [PromptfooGrader(run, tests, judge or None)]
 
 
 def _judge_graders(run: Run, prompt: PromptFolder | None, cases: Sequence[Case]) -> list[Grader]:

@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 class ConversationFormat(NamedTuple):
     module: str  # in this package. It has `read_version(source: SourceFile) -> Version`
     endings: tuple[str, ...]  # of its files' names, in lower case
-    keyed: bool = False  # the path is followed by `#NAME`
+    keyed: bool | None = False  # the path is followed by `#NAME`; None if it may be
 
 
 # By the name that `source.format` takes. The longest ending that fits a path decides.
 FORMATS: dict[str, ConversationFormat] = {
     "messages": ConversationFormat("message_lists", KEYED_ENDINGS, keyed=True),
+    "promptfoo": ConversationFormat(
+        "promptfoo.suite", tuple(f"promptfooconfig.{e}" for e in ("yaml", "yml", "json")), None
+    ),
     # "name": ConversationFormat("module", (".ending",)),
 }
 
@@ -53,6 +56,6 @@ def format_of(path: str, key: str = "") -> str | None:
         (len(ending), name)
         for name, format in FORMATS.items()
         for ending in format.endings
-        if path.lower().endswith(ending) and format.keyed == bool(key)
+        if path.lower().endswith(ending) and format.keyed in (None, bool(key))
     )
     return max(fitting, key=lambda each: each[0], default=(0, None))[1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from registry.errors import Problem
+from registry.formats.promptfoo_grading import Grading
 
 
 class StatedCase(NamedTuple):
@@ -13,6 +14,7 @@ class StatedCase(NamedTuple):
     line: int
     tables: Mapping[str, Any]  # what a case's TOML file would hold: input, checks and so on
     suite: str = "normal"
+    promptfoo: Grading | None = None  # assertions that keep that tool's meaning
 
 
 class StatedModel(NamedTuple):

@@ -7,7 +7,7 @@ import re
 import signal
 import sys
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -53,26 +53,32 @@ class Workers:
         }
         self._cleanup = ExitStack()
         self._exports: dict[Tree, Path] = {}
-        self._idle: dict[Path, list[asyncio.subprocess.Process]] = {}
+        self._idle: dict[tuple[object, ...], list[asyncio.subprocess.Process]] = {}
         self._running: set[asyncio.subprocess.Process] = set()
 
-    def require(self, purpose: str) -> None:
+    def require(self, purpose: str, language: str = "Python") -> None:
         if not self._allowed:
             raise RegistryError(
-                f"{purpose} runs Python from the repository. If you trust it, add --allow-code."
+                f"{purpose} runs {language} from the repository. If you trust it, add --allow-code."
             )
 
     async def call(
-        self, tree: Tree, folder: str, request: Mapping[str, Any], seconds: float = 60
+        self,
+        tree: Tree,
+        folder: str,
+        request: Mapping[str, Any],
+        seconds: float = 60,
+        command: Sequence[str] | None = None,
     ) -> Any:
         """Serve one request of worker_program.py, with `folder` as working and import folder.
 
         Each call in flight has a process to itself, so callers bound their own concurrency.
+        `command` starts another program that answers in the same way.
         """
         self.require("This")
         home = self._on_disk(tree) / folder
-        idle = self._idle.setdefault(home, [])
-        process = idle.pop() if idle else await self._start(home)
+        idle = self._idle.setdefault((home, *(command or ())), [])
+        process = idle.pop() if idle else await self._start(home, command)
         assert process.stdin and process.stdout
         try:
             async with asyncio.timeout(seconds):
@@ -103,10 +109,10 @@ class Workers:
             self._exports[tree] = export(tree, Path(scratch))
         return self._exports[tree]
 
-    async def _start(self, home: Path) -> asyncio.subprocess.Process:
+    async def _start(self, home: Path, command: Sequence[str] | None) -> asyncio.subprocess.Process:
         # -B leaves the work tree as it is, and -P keeps our own folder off the import path.
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-B", "-P", _PROGRAM),
+            *(command or (sys.executable, "-B", "-P", str(_PROGRAM))),
             cwd=home,
             env=self._environment,
             stdin=asyncio.subprocess.PIPE,

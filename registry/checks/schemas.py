@@ -1,0 +1,39 @@
+"""Validates data against a JSON Schema, with patterns under a time limit and nothing fetched."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jsonschema import (
+    Draft7Validator,
+    Draft202012Validator,
+    SchemaError,
+    ValidationError,
+    validators,
+)
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from registry.checks.text import search
+
+
+def schema_validator(schema: dict[str, Any], usual: Any = Draft202012Validator) -> Any:
+    """`usual` is the dialect of a schema that names none."""
+    dialect = validators.validator_for(schema, usual)
+    bounded = validators.extend(dialect, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
+    # An empty registry: a $ref is never fetched.
+    return bounded(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
+
+
+def _timed_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
+    if isinstance(value, str) and search(pattern, value) is None:
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def first_fault(schema: dict[str, Any], data: Any) -> str:
+    """Under draft 7, or "" if the data fits. Raises ValueError for a schema that cannot be used."""
+    try:
+        Draft7Validator.check_schema(schema)
+        fault = next(schema_validator(schema, Draft7Validator).iter_errors(data), None)
+    except (SchemaError, Unresolvable, RecursionError) as error:
+        raise ValueError(getattr(error, "message", error)) from error
+    return f"{fault.json_path}: {fault.message}" if fault else ""

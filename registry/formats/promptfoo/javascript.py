@@ -1,0 +1,98 @@
+"""Values as JavaScript prints, tests and compares them."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from registry.media import Media
+
+SPACE = (
+    "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
+    "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+)
+NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def string(value: Any) -> str:
+    """`String(value)`."""
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, float):
+        return _decimal(value)
+    if isinstance(value, list | tuple):
+        return ",".join("" if item is None else string(item) for item in value)
+    if isinstance(value, Media):
+        return value.url
+    return "[object Object]" if isinstance(value, Mapping) else str(value)
+
+
+def _decimal(number: float) -> str:
+    if not math.isfinite(number):
+        return json.dumps(number)
+    if number == 0 or 1e-6 <= abs(number) < 1e21:
+        return format(Decimal(repr(number + 0.0)).normalize(), "f")
+    return re.sub(r"e([-+])0", r"e\1", repr(number))
+
+
+def stringify(value: Any, indent: int | None = None) -> str:
+    """`JSON.stringify(value, null, indent)`."""
+    separators = (",", ": " if indent else ":")
+    return json.dumps(
+        plain(value), ensure_ascii=False, indent=indent or None, separators=separators
+    )
+
+
+def plain(value: Any) -> Any:
+    """JSON data, with keys in JavaScript's order, in which whole numbers come first."""
+    if isinstance(value, Mapping):
+        pairs = [(string(key), plain(item)) for key, item in value.items()]
+        return dict(sorted(pairs, key=lambda pair: _index(pair[0])))
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
+        return int(value)
+    return value if value is None or isinstance(value, int | float) else string(value)
+
+
+def _index(key: str) -> float:
+    return int(key) if re.fullmatch(r"0|[1-9][0-9]{0,8}", key) else math.inf
+
+
+def truthy(value: Any) -> bool:
+    return isinstance(value, list | tuple | Mapping) or bool(value)
+
+
+def number(value: Any) -> float:
+    """`Number(value)`."""
+    if value is None or isinstance(value, int | float):
+        return value or 0
+    text = string(value).strip(SPACE) or "0"
+    return float(text) if NUMBER.fullmatch(text) else math.nan
+
+
+def units(text: str) -> str:
+    """One character for each UTF-16 code unit, which is what JavaScript counts and matches."""
+    return re.sub("[\U00010000-\U0010ffff]", _surrogates, text)
+
+
+def _surrogates(match: re.Match[str]) -> str:
+    high, low = divmod(ord(match[0]) - 0x10000, 0x400)
+    return chr(0xD800 + high) + chr(0xDC00 + low)
+
+
+def parse(text: str) -> Any:
+    """`JSON.parse(text)`. Raises ValueError."""
+    from registry.tomlfile import too_deep
+
+    def refuse(name: str) -> None:
+        raise ValueError(f"{name} is not a JSON value")
+
+    try:
+        if not too_deep(value := json.loads(text, parse_constant=refuse)):
+            return value
+    except RecursionError:
+        pass
+    raise ValueError("the JSON is nested too deeply")
