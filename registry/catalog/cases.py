@@ -1,7 +1,7 @@
 """A case: an input for a target, and what its answer must satisfy."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from registry import jsonfile
@@ -109,7 +109,8 @@ def load_cases(
     for each in stated:
         with collecting(problems):
             file = validate(CaseFile, dict(each.tables), each.path, lambda _, n=each.line: n)  # type: ignore[misc]
-            add(build_case(each.id, each.suite, file, shared, each.path, each.line))
+            case = build_case(each.id, each.suite, file, shared, each.path, each.line)
+            add(replace(case, expectation=replace(case.expectation, promptfoo=each.promptfoo)))
     for name, kind in tree.entries(folder).items():
         suite = name.lower()
         for path in tree.walk(f"{folder}/{name}") if suite in SUITES and kind != "file" else ():
