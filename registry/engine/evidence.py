@@ -101,6 +101,8 @@ def _cases(suites: Sequence[SuiteReport]) -> list[CaseReport]:
 def _needs_evidence(run: Run, entry: PromptReport, change: Change[Subject] | None) -> bool:
     if run.one_sided or change is None:
         return bool(_cases(_suites(entry))) and not run.options.cases
+    if change.retired and not change.cases:  # nothing uses it, and today's cases do not fit it
+        return False
     if change.head.kind == "chain" and change.base and not change.cases:
         # Its steps have their own cases, but those cannot test how the steps are joined.
         return "steps or inputs" in change.changed_settings

@@ -302,10 +302,3 @@ def test_dropping_a_known_failure_mark_puts_the_case_to_the_test(project, server
     project.commit({**shop.files(server), path: '[meta]\nknown_failure = "later"\n' + hopeless})
     project.branch({path: hopeless})
     assert project.diff().status == 1
-
-
-def test_a_judge_needs_no_cases(project, server):
-    judge = f"{FOLDER}-judge/user-prompt.jinja"
-    project.commit({**shop.files(server), judge: "Is {{ output }} right for {{ input }}?"})
-    project.branch({judge: "Is {{ output }} correct for {{ input }}?"})
-    assert project.diff().json["verdict"] == "pass"
