@@ -152,19 +152,41 @@ def means(runs, column):
     return " / ".join(f"{100 * mean:.1f}" for mean in np.nanmean(values, axis=0))
 
 
+def compared(base, head, seed):
+    """The change after all 300 trials, and where it may stop early, with the trials that took."""
+    survey, luck, early = Survey(3, sides=2, seed=seed), np.random.default_rng([seed, 1]), None
+    for trials in range(100, 301, 40):
+        extend(survey, [base, head], trials, luck)
+        if early is None and estimate.sides_agree(survey):
+            early = estimate.change(survey), trials
+    full = estimate.change(survey)
+    return full, *(early or (full, 300))
+
+
 def paired():
-    same = [(field, field) for field in STANDARD.values()] * 15
-    cases = {"identical": same, "identical, 0.95 everywhere": [(flat(0.95), flat(0.95))] * 30}
-    for points, level in ((5, 0.528), (10, 0.505), (20, 0.46)):
-        cases[f"drop of {points}"] = [(mean_below(0.55), mean_below(level))] * 30
-    print("d = 3, 300 pairs\n| sides | runs | blocks at 0.05 | blocks at 0.005 | interval holds |")
+    cases = {
+        "identical": [(field, field) for field in STANDARD.values()] * 15,
+        "identical, 0.95 everywhere": [(flat(0.95), flat(0.95))] * 30,
+        "identical, no noise": [(OTHER["cliff, box"],) * 2] * 10,
+    }
+    for points, level, runs in ((5, 0.528, 100), (10, 0.505, 30), (20, 0.46, 30)):
+        cases[f"drop of {points}"] = [(mean_below(0.55), mean_below(level))] * runs
+    print("d = 3. Each cell is with all 300 pairs / stopping early")
+    print("| sides | runs | blocks at 0.05 | blocks at 0.005 | interval holds | pairs |")
     for name, pairs in cases.items():
-        counts = np.zeros(3, int)
+        counts, spent = np.zeros((3, 2), int), 0
         for seed, (base, head) in enumerate(pairs):
-            change = estimate.change(surveyed([base, head], 3, seed))
-            miss = abs(change.coverage.value - true_coverage(head, 3) + true_coverage(base, 3))
-            counts += [change.blocks(0.05), change.blocks(0.005), miss <= change.coverage[1]]
-        print(f"| {name} | {len(pairs)} |", " | ".join(map(str, counts)), "|")
+            *changes, trials = compared(base, head, seed)
+            truth, spent = true_coverage(head, 3) - true_coverage(base, 3), spent + trials
+            for column, change in enumerate(changes):
+                low, high = change.bounds(0.005)
+                counts[:, column] += [
+                    change.blocks(0.05),
+                    change.blocks(0.005),
+                    low <= truth <= high,
+                ]
+        cells = " | ".join(f"{full} / {early}" for full, early in counts)
+        print(f"| {name} | {len(pairs)} | {cells} | 300 / {spent / len(pairs):.0f} |", flush=True)
 
 
 def edges():

@@ -35,7 +35,7 @@ def coverage(survey: Survey, side: int) -> Interval | None:
     if not found.resolved:
         return None
     # If no trial passed, any coverage above 0 comes only from the prior, so report 0.
-    return _interval(value if survey.measured()[1][:, side].any() else 0.0, half_width, lowest=0)
+    return _interval(value if survey.measured()[1][:, side].any() else 0.0, half_width)
 
 
 def _as_failure(spec: PolytopeSpec, judged: Judged) -> Found | None:
@@ -76,7 +76,8 @@ def polytope_report(
         _describe(region, spec.names, survey, side, sorted(order[:_DRAWN_DIMENSIONS]))
     if spec.base:
         change = estimate.change(survey)
-        report.difference = _interval(*change.coverage, lowest=-1)
+        low, high = (round(max(-1, min(1, bound)), 4) for bound in change.bounds(alpha))
+        report.difference = Interval(estimate=round(change.coverage.value, 4), low=low, high=high)
         report.pairs = Pairs(
             broke=change.broke, fixed=change.fixed, p_value=change.p_value, alpha=alpha
         )
@@ -84,8 +85,8 @@ def polytope_report(
     return report
 
 
-def _interval(value: float, half_width: float, lowest: float) -> Interval:
-    low, high = max(lowest, value - half_width), min(1, value + half_width)
+def _interval(value: float, half_width: float) -> Interval:
+    low, high = max(0, value - half_width), min(1, value + half_width)
     return Interval(estimate=round(value, 4), low=round(low, 4), high=round(high, 4))
 
 
@@ -188,6 +189,8 @@ class Explorer:
             if self._watch and not stopped:
                 self._status.coverage = coverage(survey, 0)
                 self._watch(self._status)
+            if spec.base and spec.may_stop_early and estimate.sides_agree(survey):
+                break
         if not stopped:
             self._journal.finish()
         trials = [self._trials[index] for index in range(len(survey))]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from registry.features.explore.explorer import Explorer
 
 SUITE = "explore"  # its name for `registry accept --suite`
+_IF_SIDES_AGREE = 100  # trials, after which a comparison may stop
 
 
 class ExploreJob(Job):
@@ -58,7 +59,9 @@ class ExploreJob(Job):
         """Later points depend on earlier answers, so each trial is priced at half strength."""
         spec, mutator = self.spec, Mutator(self.spec.dimensions, None)
         rewrites = sum(bool(dimension.file.instruction) for dimension in spec.dimensions)
-        for index in range(spec.trials):
+        for index in range(
+            min(spec.trials, _IF_SIDES_AGREE) if spec.base and spec.may_stop_early else spec.trials
+        ):
             scenario = Scenario.at(spec, index, (0.5,) * len(spec.dimensions))
             texts, draw = scenario.origin.case.input, scenario.draw
             changed = {
@@ -127,7 +130,7 @@ class ExploreJob(Job):
                 f"{pairs.fixed:,} the other way, but no drop in coverage is shown."
             )
             part.findings.append(warning("polytope-worse", self._path, message))
-        elif polytope.head.coverage is None:
+        elif polytope.head.coverage is None and len(polytope.marks) == self.spec.trials:
             message = f"The coverage of {name} is unresolved, so a drop could go unseen."
             part.findings.append(warning("polytope-unresolved", self._path, message))
         return None

@@ -81,6 +81,7 @@ def _spec_for(
         base,
         answer_graders(run, None if table.rules else prompt, cases),
         models["mutator"] if rewritten else None,
+        may_stop_early="trials" not in table.model_fields_set,
     )
 
 

@@ -115,6 +115,7 @@ class PolytopeSpec:
     base: Target | None = None
     graders: Sequence[Grader] = ()
     mutator: ModelSettings | None = None
+    may_stop_early: bool = False  # when base and head agree; not if `trials` was set
 
     @property
     def sides(self) -> list[Target]:

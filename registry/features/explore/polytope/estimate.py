@@ -20,8 +20,10 @@ from registry.features.explore.polytope.surface import Surface
 UNRESOLVED_ABOVE = 0.18  # half-width of the coverage's interval
 SMALLEST_BLOCKING_DROP = 0.03
 
-# The posterior of one coverage is too narrow: a 90% interval needs 2.6 deviations, not 1.645.
-_COVERAGE_DEVIATIONS, _CHANGE_DEVIATIONS = 2.6, 1.645
+# The posterior is too narrow: a 90% interval needs 2.6 of its deviations, not 1.645.
+_INTERVAL_DEVIATIONS, _SHOWN_DROP_DEVIATIONS = 2.6, 1.645
+# Stopping early can lose a block and never add one. These lose about 3 points of power.
+_FIRST_LOOK, _AGREEING_AT_FIRST, _AGREEING_RISE = 100, -0.5, 0.35 / 40  # trials, deviations
 _GRID_ERROR = 0.005
 _SLICE_DIMENSIONS = 3
 
@@ -44,16 +46,22 @@ class CoverageChange(NamedTuple):
     broke: int  # pairs in which only the first side passed
     fixed: int
     p_value: float  # of the one-sided sign test on those pairs
+    least_drop: float  # of coverage, by the posterior alone, which the sign test must bear out
 
     def blocks(self, alpha: float) -> bool:
-        drop = -self.coverage.value
-        shown = drop >= SMALLEST_BLOCKING_DROP and drop > self.coverage.half_width
+        shown = -self.coverage.value >= SMALLEST_BLOCKING_DROP and self.least_drop > 0
         return shown and self.p_value <= alpha
+
+    def bounds(self, alpha: float) -> tuple[float, float]:
+        """The 90% interval. Where a drop is shown, it holds no rise."""
+        value, half_width = self.coverage
+        high = value + half_width
+        return value - half_width, -self.least_drop if high >= 0 and self.blocks(alpha) else high
 
 
 def coverage(surface: Surface) -> Estimate:
     share = surface.coverage()
-    return Estimate(share.mean, _COVERAGE_DEVIATIONS * share.deviation + _GRID_ERROR)
+    return Estimate(share.mean, _INTERVAL_DEVIATIONS * share.deviation + _GRID_ERROR)
 
 
 def limits(surface: Surface) -> Floats | None:
@@ -79,8 +87,23 @@ def polytope(surface: Surface) -> tuple[tuple[int, ...], Polytope]:
 
 def change(survey: Survey) -> CoverageChange:
     before, after = survey.surface(0).coverage(), survey.surface(1).coverage()
-    half_width = _CHANGE_DEVIATIONS * math.hypot(before.deviation, after.deviation) + _GRID_ERROR
-    base, head = survey.measured()[1].T
-    broke, fixed = int((base & ~head).sum()), int((head & ~base).sum())
+    value, deviation = after.mean - before.mean, math.hypot(before.deviation, after.deviation)
+    broke, fixed = _disagreements(survey)
     p_value = float(special.bdtr(fixed, broke + fixed, 0.5)) if broke else 1.0
-    return CoverageChange(Estimate(after.mean - before.mean, half_width), broke, fixed, p_value)
+    estimate = Estimate(value, _INTERVAL_DEVIATIONS * deviation + _GRID_ERROR)
+    least_drop = -value - _SHOWN_DROP_DEVIATIONS * deviation - _GRID_ERROR
+    return CoverageChange(estimate, broke, fixed, p_value, least_drop)
+
+
+def sides_agree(survey: Survey) -> bool:
+    """Whether head fails so few more trials than base that further ones would hardly show a drop."""
+    if len(survey) < _FIRST_LOOK:
+        return False
+    broke, fixed = _disagreements(survey)
+    excess = (broke - fixed) / math.sqrt(broke + fixed + 1)
+    return broke <= 1 or excess <= _AGREEING_AT_FIRST + _AGREEING_RISE * (len(survey) - _FIRST_LOOK)
+
+
+def _disagreements(survey: Survey) -> tuple[int, int]:
+    base, head = survey.measured()[1].T
+    return int((base & ~head).sum()), int((head & ~base).sum())
