@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -63,12 +64,16 @@ class YamlFormat(KeyFormat):
 FORMAT = YamlFormat()
 
 
-def _node_at(source: str, steps: Steps) -> Any:
+@lru_cache(maxsize=1)  # a file's messages are located one after another
+def _root(source: str) -> Any:
     """The file is already known to be valid, and to nest within the limit."""
-    loader: Any = _Loader(source)
-    node = loader.get_node()
-    while isinstance(node, yaml.ScalarNode):  # an empty document
-        node = loader.get_node()
+    documents = yaml.compose_all(source, _Loader)
+    return next(node for node in documents if not isinstance(node, yaml.ScalarNode))
+
+
+def _node_at(source: str, steps: Steps) -> Any:
+    loader: Any = _Loader("")
+    node = _root(source)
     for step in steps:
         if isinstance(node, yaml.SequenceNode):
             node = node.value[step]
