@@ -111,6 +111,7 @@ def _resolve_item(
     # These stages have no cases, so they can only be accepted as a whole.
     stages = ["judges"] * bool(configs) + ["explore"] * any(config.explore for config in configs)
     stages += [REPAIRS, lines.SUITE]
+    stages += ["growth"] + ["prefer"] * any(config.prefer for config in configs)
     if suite and suite not in (known := [*SUITES, *packs, *stages]):
         raise NotFound(f"{owner} has no suite '{suite}'. {suggest(suite, known)}")
     if case is None:

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--suite",
         metavar="NAME",
-        help="accept a whole suite: normal, attack, explore, judges or a pack's name",
+        help="accept a whole suite: normal, attack, explore, judges, prefer, growth or a pack",
     )
     parser.add_argument(
         "--reason",

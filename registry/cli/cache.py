@@ -23,7 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     age.add_argument(
         "--all", dest="older_than", action="store_const", const=0, help="prune entries of any age"
     )
-    parser.add_argument("--model", metavar="NAME", help="only this model's answers")
+    parser.add_argument(
+        "--model", action=options.OneModel, metavar="NAME", help="only this model's answers"
+    )
     options.add_output(parser, ("terminal", "json"))
     options.add_config(parser)
 

@@ -30,6 +30,7 @@ With a model of your own:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
+        action=options.OneModel,
         default=EMBEDDED_MODEL,
         metavar="NAME",
         help="the model to use (default: a small one that runs on your CPU)",

@@ -34,7 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="use head's gate config and model endpoints instead of BASE's",
     )
-    parser.add_argument("--head-model", metavar="KEY", help="run head on this entry of [models]")
+    parser.add_argument(
+        "--head-model",
+        action=options.OneModel,
+        metavar="KEY",
+        help="run head on this entry of [models]",
+    )
     parser.add_argument(
         "--using",
         metavar="REF",

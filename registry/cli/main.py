@@ -23,6 +23,7 @@ COMMANDS = {
     "test": "run cases on the prompts as they are",
     "cover": "show which lines of a prompt its cases test",
     "generate": "have a model write cases for untested lines, and save those it can prove",
+    "compare": "run one prompt on several models, and find the cheapest that is no worse",
     "scan": "find secrets, hidden text and broken templates in prompts",
     "validate": "check that every file parses and every case renders",
     "import": "write cases from a log of real calls",

@@ -35,10 +35,27 @@ def add_output(parser: argparse.ArgumentParser, formats: tuple[str, ...] = REPOR
     )
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model", metavar="NAME", help="use this model: a key of [models], or a model's name"
-    )
+class OneModel(argparse.Action):
+    """Keeps the last of a repeated option, as argparse does, but says so."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        if (earlier := getattr(namespace, self.dest)) not in (self.default, value):
+            warn(
+                f"{option} is given more than once, so '{earlier}' is ignored. "
+                "To compare models, run: registry compare ID --model A --model B"
+            )
+        setattr(namespace, self.dest, value)
+
+
+def add_model(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+    name = "a key of [models], or a model's name"
+    if several:
+        text = f"{name}; give two or more, starting with the one in use"
+        parser.add_argument("--model", action="append", default=[], metavar="NAME", help=text)
+    else:
+        parser.add_argument(
+            "--model", action=OneModel, metavar="NAME", help=f"use this model: {name}"
+        )
     parser.add_argument(
         "--no-cache", action="store_true", help="do not read or write the answer cache"
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from registry.cli import options
@@ -28,9 +29,12 @@ _ASSUMPTIONS = {
 }
 
 
-def add_common(parser: argparse.ArgumentParser) -> None:
+_PREFER_NOTE = "A prefer verdict takes about 100 to 400 calls, and seldom more than 900."
+
+
+def add_common(parser: argparse.ArgumentParser, *, several_models: bool = False) -> None:
     options.add_output(parser)
-    options.add_model(parser)
+    options.add_model(parser, several=several_models)
     options.add_config(parser)
     parser.add_argument(
         "--plan", action="store_true", help="estimate the calls and cost without calling a model"
@@ -71,12 +75,14 @@ def show(report: Report, arguments: argparse.Namespace) -> int:
     return report.exit_status
 
 
-def show_estimate(evaluation: Run, arguments: argparse.Namespace) -> int:
+def show_estimate(
+    evaluation: Run, arguments: argparse.Namespace, others: Sequence[Run] = ()
+) -> int:
     if arguments.format not in ("terminal", "markdown", "json"):
         raise RegistryError(
             f"--plan has no {arguments.format} form. Use terminal, markdown or json."
         )
-    planned = estimate(evaluation, options.warn)
+    planned = estimate(evaluation, options.warn, others)
     if arguments.format == "json":
         text = planned.model_dump_json(indent=2) + "\n"
     else:
@@ -102,6 +108,7 @@ def estimate_blocks(planned: Estimate) -> list[Block]:
     notes = [
         "This is the first round. Each case that looks worse takes about ten more calls, and "
         f"max_calls stops the run at {planned.max_calls:,}.",
+        *[_PREFER_NOTE] * any(job.stage == "prefer" for job in planned.jobs),
         f"Cost assumes {CHARACTERS_PER_TOKEN} characters a token, and answers of "
         f"{ASSUMED_OUTPUT_TOKENS} tokens or max_tokens.",
         *(

@@ -11,6 +11,7 @@ from registry.engine.subjects import Change, PromptSubject, Subject
 from registry.errors import InvalidFiles, RegistryError
 from registry.hashing import digest
 from registry.redaction import Redactor
+from registry.report.answers import fit_answers
 from registry.report.merging import masked, merge_prompts, settle
 from registry.report.shape import (
     Finding,
@@ -81,6 +82,7 @@ def assemble(
         repair=next((part.repair for part in parts if part.repair), None),
         shard=shard_label(run, gated),
     )
+    fit_answers(report)
     return masked(settle(report), run.resources.redactor, secrets)
 
 

@@ -14,6 +14,7 @@ from registry.models.types import Draw
 from registry.stats.gate import Gate, Pair, Result
 from registry.targets.base import Target
 
+_Order = tuple[bool, str, int]
 NEW_CASE_DRAWS = 5
 # A round of reruns is given up after this many errors in a row, spread over this many cases.
 _OUTAGE_ERRORS, _OUTAGE_CASES = 16, 3
@@ -36,7 +37,9 @@ class SideRecord:
     failure: Outcome | None = None
     error: str | None = None
     first_round: dict[int, bool | None] = field(default_factory=dict)  # by draw number
-    _orders: dict[bool | None, tuple[bool, str, int]] = field(default_factory=dict)
+    # Each distinct answer, as its lowest-numbered sample, without the conversation behind it.
+    answers: dict[object, tuple[_Order, Outcome]] = field(default_factory=dict)
+    _orders: dict[bool | None, _Order] = field(default_factory=dict)
 
     def add(self, outcome: Outcome, draw: Draw) -> None:
         passed = outcome.passed
@@ -48,6 +51,8 @@ class SideRecord:
         # Keep the lowest-numbered sample, not the first to arrive, so a rerun shows the same
         # answers.
         order = (draw.stream != "screen", draw.stream, draw.number)
+        if outcome.answer and passed is not None:
+            self._keep(outcome.answer, outcome.failures, order)
         if order <= self._orders.setdefault(passed, order):
             self._orders[passed] = order
             if outcome.answer is None or passed is None:
@@ -57,6 +62,15 @@ class SideRecord:
                 self.passing_cut_off = outcome.answer.ending == "cut_off"
             else:
                 self.failure = outcome
+
+    def _keep(self, answer: Answer, failures: Sequence[CheckResult], order: _Order) -> None:
+        said = Answer(
+            answer.text, answer.tool_calls, answer.ending, earlier=answer.earlier, step=answer.step
+        )
+        calls = [(call.name, call.arguments) for call in answer.tool_calls]
+        key = (answer.text, answer.earlier, repr(calls), not failures)
+        if key not in self.answers or order < self.answers[key][0]:
+            self.answers[key] = order, Outcome(said, failures)
 
     @property
     def unanswered(self) -> bool:

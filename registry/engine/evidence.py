@@ -114,7 +114,7 @@ def _has_evidence(entry: PromptReport) -> bool:
     return (
         any(_is_evidence(suite) for suite in suites)
         or bool(entry.polytope and entry.polytope.head.trials.passed)
-        or bool(compared and compared.head_wins + compared.base_wins + compared.ties)
+        or bool(compared and compared.net and not compared.follows_position)
     )
 
 
@@ -146,6 +146,8 @@ def _gap(entry: PromptReport, change: Change[Subject] | None) -> str | None:
     if _has_evidence(entry):
         return None
     if cases and all(case.cannot_fail for case in cases):
+        if change and change.head.kind == "prompt" and change.head.steps[""].prompt.config.prefer:
+            return f"{lead}: only the prefer stage of diff tests its cases, against a baseline"
         return f"{lead}: its cases cannot fail. Add a check that a wrong answer would fail"
     if any(case.attack is None for case in cases):
         return f"{lead}: no case that can fail passes. Correct the cases or the prompt"

@@ -10,6 +10,7 @@ from registry.catalog.catalog import Catalog
 from registry.catalog.validation import prompt_problems
 from registry.engine.assembly import assemble, in_shard
 from registry.engine.evidence import examine
+from registry.engine.improvements import confirm_improvements
 from registry.engine.run import (
     AFTER_BLOCK,
     AFTER_GATE,
@@ -33,6 +34,7 @@ from registry.report.shape import Part, PromptReport, Reason, Report, Skipped, V
 
 CHARACTERS_PER_TOKEN = 4
 ASSUMED_OUTPUT_TOKENS = 300
+_SILENT_WHEN_IDLE = ("scan", "prefer")  # a scan needs no job, and a prompt must ask for the other
 
 
 @dataclass
@@ -86,6 +88,8 @@ async def execute_jobs(
     for name in AFTER_GATE if follow_up else ():
         later = [work for feature, work in planned.follow_ups if feature == name]
         parts += await together([work.after_gate(Runner(runner.progress), parts) for work in later])
+    if follow_up:
+        await confirm_improvements(run, runner, results)
     parts = [stops, *planned.known, *parts]
     parts.append(examine(run, parts, planned.elsewhere))
     report = assemble(run, parts, planned.gated, planned.secrets)
@@ -149,7 +153,7 @@ def _admit(run: Run, planned: Schedule, stage: str, plan: Plan) -> None:
             leave_out("inconclusive" if lenient else "error", absent, [job.entry])
         else:
             planned.jobs.append((stage, job))
-    is_idle = not (plan.jobs or known.skipped or stage == "scan")  # a scan needs no job
+    is_idle = not (plan.jobs or known.skipped or stage in _SILENT_WHEN_IDLE)
     if is_idle and stage in run.options.stages and not run.one_sided:
         known.skipped.append(Skipped(stage=stage, reason="the change gives it nothing to test"))
 
@@ -197,16 +201,18 @@ class Estimate(Part):
     skipped: list[Skipped]
 
 
-def estimate(run: Run, warn: Warn) -> Estimate:
-    return asyncio.run(_estimate(run, warn))
+def estimate(run: Run, warn: Warn, others: Sequence[Run] = ()) -> Estimate:
+    """`others` are runs that share its cache, so that a call which they repeat counts once."""
+    return asyncio.run(_estimate(run, warn, others))
 
 
-async def _estimate(run: Run, warn: Warn) -> Estimate:
+async def _estimate(run: Run, warn: Warn, others: Sequence[Run]) -> Estimate:
     async with run.opened(warn) as run:
         planned = schedule(run, needs_keys=False)
-        jobs = [
-            _estimate_job(run, stage, job) for stage, job in [*planned.jobs, *planned.follow_ups]
-        ]
+        more = [job for each in others for job in schedule(each.sharing(run), False).jobs]
+        seen: set[str] | None = set() if others else None
+        work = [*planned.jobs, *planned.follow_ups, *more]
+        jobs = [_estimate_job(run, stage, job, seen) for stage, job in work]
     costs = [job.cost for job in jobs]
     return Estimate(
         calls=sum(job.calls for job in jobs),
@@ -221,11 +227,15 @@ async def _estimate(run: Run, warn: Warn) -> Estimate:
     )
 
 
-def _estimate_job(run: Run, stage: str, job: Work) -> JobEstimate:
+def _estimate_job(run: Run, stage: str, job: Work, seen: set[str] | None) -> JobEstimate:
     total = JobEstimate(prompt=job.subject, stage=stage, name=job.label)
     if any(price_of(model) is None for model in job.models):
         total.cost = None
     for call, draw in job.first_round():
+        if call and seen is not None:
+            if (key := repr((call, draw))) in seen:
+                continue
+            seen.add(key)
         if call and run.resources.pool.is_cached(call.model, call.request, draw):
             total.cached += 1
             continue

@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     from registry.tree.repository import Repository
 
 # To register a feature, name its folder under features/ in one of these.
-STAGES = ("scan", "replay", "attack", "judge", "explore", "audit")  # plan(run), problems(catalog)
-AFTER_BLOCK = ("cause", "repair")  # after_block(run, runner, results) adds to the results
+# A stage has plan(run) and problems(catalog).
+STAGES = ("scan", "replay", "attack", "judge", "prefer", "explore", "audit")
+AFTER_BLOCK = ("cause", "prefer", "repair")  # after_block(run, runner, results) adds to the results
 AFTER_GATE = ("lines", "generate")  # follow_ups(run) gives work for after the gate, in this order
 WRITER = "writer"  # the key under [models] of the model that drafts cases and repairs
 
@@ -128,6 +129,10 @@ class Run:
                 yield replace(self, _resources=Resources(pool, workers, redactor))
             finally:
                 await workers.close()
+
+    def sharing(self, opened: "Run") -> Self:
+        """This run on the connections, cache and budget of one that is open."""
+        return replace(self, _resources=opened.resources)
 
     @property
     def resources(self) -> Resources:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from registry.catalog.cases import Case
 from registry.engine.run import Contribution, Job, PlannedCall, Run
@@ -57,6 +58,24 @@ def suite_of(run: Run, change: Change[Subject], name: str, cases: Sequence[Case]
         exempt=change.exempt,
         change=change,
     )
+
+
+def baseline_suite(run: Run, change: Change[Subject], name: str) -> Suite:
+    """The normal cases that both sides can run, for a measure that is a mean over all of them.
+
+    They are base's where it has any, or a change could drop the cases that it does badly on.
+    """
+    assert change.base
+    suite = suite_of(run, change, name, ())
+    sides = list(filter(None, (suite.base, suite.head)))
+
+    def runnable(cases: Sequence[Case]) -> list[Case]:
+        normal = (case for case in cases if case.suite == "normal")
+        return [case for case in normal if not any(side.refusal(case) for side in sides)]
+
+    trusts_head = run.options.trust_head or run.history is None
+    cases = ([] if trusts_head else runnable(change.base.cases)) or runnable(change.cases)
+    return replace(suite, cases=cases, screen=_first_round_draws(run, "normal", change))
 
 
 def _first_round_draws(run: Run, suite: str, change: Change[Subject]) -> int:

@@ -10,6 +10,7 @@ from registry.engine.comparison import NEW_CASE_DRAWS, CaseRecord, SideRecord, T
 from registry.engine.flaws import QUALITY_CHECKS, cannot_fail
 from registry.engine.graders import matrix, ungraded
 from registry.engine.run import Contribution
+from registry.engine.runner import Outcome
 from registry.engine.suite import Evidence, Suite
 from registry.models import copies
 from registry.report.shape import (
@@ -67,7 +68,7 @@ def contribution(entry: PromptReport, suite: Suite, evidence: Evidence) -> Contr
     return Contribution(
         [entry.model_copy(update=part)],
         reasons,
-        excuses=_acceptances(entry.id, suite),
+        excuses=acceptances(entry.id, suite, f"the {suite.name} suite"),
         skipped=absent.skipped,
     )
 
@@ -204,13 +205,25 @@ def _case(suite: Suite, evidence: Evidence, record: CaseRecord, shown: bool) -> 
         cannot_fail=idle,
         is_evidence=bool(record.head.usable_passes) and not idle,
     )
+    all_turns = case.expectation.stance == "checks_only"  # an attack can succeed in any turn
     if shown or status != "passing" or record.head.errors or (record.base and record.base.errors):
-        all_turns = case.expectation.stance == "checks_only"  # an attack can succeed in any turn
         before = [_sample("base", record.base, status == "fixed", all_turns)] if record.base else []
         report.samples = [*before, _sample("head", record.head, status != "fixed", all_turns)]
-        report.input = shown_input(case)
         report.reproduce = suite.reproduce(case) if suite.reproduce and not shown else None
+    report.answers = _other_answers(record, report.samples, all_turns)
+    report.input = shown_input(case)
     return report
+
+
+def _other_answers(record: CaseRecord, shown: Sequence[Sample], all_turns: bool) -> list[Sample]:
+    known = {(sample.side, sample.answer, not sample.failed_checks) for sample in shown}
+    sides: dict[Side, SideRecord | None] = {"base": record.base, "head": record.head}
+    samples = (
+        _as_sample(name, outcome, all_turns)
+        for name, side in sides.items()
+        for _, outcome in sorted(side.answers.values() if side else (), key=lambda each: each[0])
+    )
+    return [s for s in samples if (s.side, s.answer, not s.failed_checks) not in known]
 
 
 def shown_input(case: Case) -> str:
@@ -236,17 +249,22 @@ def _tally(side: SideRecord) -> Tally:
 def _sample(name: Side, side: SideRecord, prefer_failure: bool, all_turns: bool) -> Sample:
     failure = side.failure
     if failure and failure.answer and (prefer_failure or side.passing_text is None):
-        return Sample(
-            side=name,
-            answer=_shown(failure.answer, all_turns),
-            failed_checks=[result.name for result in failure.failures],
-            details=[result.message for result in failure.failures],
-            cut_off=failure.answer.ending == "cut_off",
-            step=failure.answer.step,
-            error=side.error,
-        )
+        return _as_sample(name, failure, all_turns, side.error)
     text = side.passing_text or ""
     return Sample(side=name, answer=text, error=side.error, cut_off=side.passing_cut_off)
+
+
+def _as_sample(name: Side, outcome: Outcome, all_turns: bool, error: str | None = None) -> Sample:
+    assert outcome.answer
+    return Sample(
+        side=name,
+        answer=_shown(outcome.answer, all_turns),
+        failed_checks=[result.name for result in outcome.failures],
+        details=[result.message for result in outcome.failures],
+        cut_off=outcome.answer.ending == "cut_off",
+        step=outcome.answer.step,
+        error=error,
+    )
 
 
 def _shown(answer: Answer, all_turns: bool) -> str:
@@ -307,10 +325,11 @@ def _suite_note(suite: Suite) -> str | None:
     return None
 
 
-def _acceptances(subject: str, suite: Suite) -> list[Excuse]:
+def acceptances(subject: str, suite: Suite, whole: str) -> list[Excuse]:
+    """`whole` is what to call the suite, where all of it is accepted."""
     reasons = {f"{suite.name}/{case}": reason for case, reason in suite.accepted.items()}
     if suite.accepted_whole:
-        reasons[f"the {suite.name} suite"] = suite.accepted_whole
+        reasons[whole] = suite.accepted_whole
     return [
         Excuse(
             kind="accepted", subject=f"{subject}: {what}", reason=reason, path=suite.accepted_path

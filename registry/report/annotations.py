@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from registry import __version__
 from registry.escaping import for_terminal, visible
-from registry.report.sections import cases, cause, drafted, findings
+from registry.report.sections import cases, cause, drafted, findings, growth, preference
 from registry.report.sections.wording import fractions
 from registry.report.shape import Report, Severity
 from registry.report.stored import inert_json
@@ -21,6 +21,8 @@ RULES = {
     "untested-line": "No case fails without this line of the prompt",
     "drafted-case": "A case that a model drafted has different results on base and head",
     "suite-regression": "A suite as a whole passes less often on head",
+    "worse-answers": "The judge prefers base's answers to head's",
+    "growth": "Tokens or cost grew past max_growth",
 }
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _MOST = 50  # GitHub keeps no more for one job
@@ -42,7 +44,13 @@ class Remark(NamedTuple):
 
 def remarks(report: Report) -> list[Remark]:
     """Causes first: a forge shows only the first few annotations."""
-    return [*_cases(report), *_suites(report), *_findings(report), *_drafted(report)]
+    return [
+        *_cases(report),
+        *_suites(report),
+        *_prompts(report),
+        *_findings(report),
+        *_drafted(report),
+    ]
 
 
 def _cases(report: Report) -> Iterator[Remark]:
@@ -72,6 +80,25 @@ def _suites(report: Report) -> Iterator[Remark]:
             severity: Severity = "error" if suite.verdict == "block" else "warning"
             path = prompt.path or report.config
             yield Remark("suite-regression", severity, path, None, message, subject)
+
+
+def _prompts(report: Report) -> Iterator[Remark]:
+    for prompt in report.prompts:
+        home = prompt.path or report.config
+        if (found := prompt.preference) and found.verdict == "worse":
+            severity: Severity = "error" if found.blocks else "warning"
+            message = preference.sentence(prompt, found)
+            edits = [found.cause] if found.cause else found.search.edits if found.search else []
+            message += "\nThis edit is behind it." * bool(edits)
+            places: list[tuple[str, int | None]] = [(edit.path, edit.line) for edit in edits]
+            for path, line in places or [(home, None)]:
+                yield Remark("worse-answers", severity, path, line, message, prompt.id)
+        for grown in prompt.growth:
+            severity, subject = (
+                "error" if grown.blocks else "warning",
+                f"{prompt.id} {grown.measure}",
+            )
+            yield Remark("growth", severity, home, None, growth.sentence(prompt.id, grown), subject)
 
 
 def _findings(report: Report) -> Iterator[Remark]:

@@ -1,6 +1,7 @@
 """The order in which a comment and a terminal say things."""
 
 from dataclasses import replace
+from itertools import chain
 
 from registry.report.blocks import Block, Folded, Heading, Paragraph
 from registry.report.sections import (
@@ -9,6 +10,7 @@ from registry.report.sections import (
     drafted,
     findings,
     lines,
+    preference,
     repair,
     summary,
     verdict,
@@ -27,6 +29,8 @@ Groups = dict[Group, list[Entry]]
 
 def comment_blocks(report: Report, room: DisplayLimits) -> list[Block]:
     """What needs attention is in the open, and the rest is in one fold."""
+    if report.models:
+        return _model_table(report, room)
     groups = cases.grouped(report)
     notes = [finding for finding in report.findings if finding.severity == "note"]
     serious = [finding for finding in report.findings if finding.severity != "note"]
@@ -59,6 +63,8 @@ def comment_blocks(report: Report, room: DisplayLimits) -> list[Block]:
 def terminal_blocks(report: Report) -> list[Block]:
     """A terminal has no folds, and its reader has not seen the diff: that comes first."""
     room = _TERMINAL
+    if report.models:
+        return _model_table(report, room)
     groups = cases.grouped(report)
     trouble = _trouble(report, groups, room)
     made = [
@@ -88,6 +94,11 @@ def least_blocks(report: Report, room: DisplayLimits) -> list[Block]:
     return [verdict.headline(report, room), Paragraph(counts), verdict.run_line(report, room)]
 
 
+def _model_table(report: Report, room: DisplayLimits) -> list[Block]:
+    """The answers behind it are in the HTML and JSON reports."""
+    return [*_opening(report, room), *summary.blocks(report, room), verdict.run_line(report, room)]
+
+
 def _opening(report: Report, room: DisplayLimits) -> list[Block]:
     return [
         verdict.headline(report, room),
@@ -101,6 +112,8 @@ def _trouble(report: Report, groups: Groups, room: DisplayLimits) -> list[Block]
     noun = "broken case" if report.command in ("diff", "bisect") else "failed case"
     room = replace(room, case_patches=report.repair is None)
     made = [*cases.in_full(groups["broken"], room, noun), *cases.dropped_suites(report, room)]
+    worse = [blocks for prompt in report.prompts if (blocks := preference.worse(prompt, room))]
+    made += chain.from_iterable(worse[: room.cases])
     made += repair.blocks(report.repair, room)
     for prompt in [prompt for prompt in report.prompts if _shrank(report, prompt)][: room.cases]:
         title = ("The safe region shrank in ", *cases.prompt_name(prompt, room))
@@ -150,6 +163,7 @@ def _prompts(report: Report, room: DisplayLimits, *, changes: bool = True) -> li
             *(details.change(prompt, room) if changes else []),
             *details.suites(prompt, room),
             *lines.covered(report, prompt, room),
+            *preference.other(prompt, room),
             *details.stages(prompt),
             *([] if _shrank(report, prompt) else details.polytope(prompt)),
         ]

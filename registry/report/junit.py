@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from registry.escaping import for_terminal
-from registry.report.sections import cases, cause, drafted, findings
+from registry.report.sections import cases, cause, drafted, findings, growth, preference
 from registry.report.sections.cases import Entry
 from registry.report.sections.wording import fractions, versions
 from registry.report.shape import PromptReport, Report, SuiteReport
@@ -41,6 +41,11 @@ def to_junit(report: Report) -> str:
         (f"{_prompt_name(prompt, uses[prompt.id])}/{suite.name}", list(_cases(prompt, suite)))
         for prompt in report.prompts
         for suite in prompt.suites
+    ]
+    suites += [
+        (f"{_prompt_name(prompt, uses[prompt.id])}/whole", tests)
+        for prompt in report.prompts
+        if (tests := list(_whole_prompt(prompt)))
     ]
     run = list(_findings_and_skips(report))
     tests = [*run, *(test for _, suite in suites for test in suite)]
@@ -94,6 +99,20 @@ def _cases(prompt: PromptReport, suite: SuiteReport) -> Iterator[TestCase]:
         message = f"The suite passes less often: {fractions(suite.base, suite.head)}."
         yield TestCase(
             "(whole suite)", "failure" if suite.verdict == "block" else "skipped", message
+        )
+
+
+def _whole_prompt(prompt: PromptReport) -> Iterator[TestCase]:
+    if found := prompt.preference:
+        outcome: Outcome | None = None if found.not_worse and not found.errors else "skipped"
+        outcome = "failure" if found.blocks else outcome
+        edit = found.cause
+        body = f"Cause: {edit.path}:{edit.line}\n{cause.edit_lines(edit)}" if edit else ""
+        yield TestCase("prefer", outcome, preference.sentence(prompt, found), body)
+    for grown in prompt.growth:
+        message = growth.sentence(prompt.id, grown)
+        yield TestCase(
+            f"growth in {grown.measure}", "failure" if grown.blocks else "skipped", message
         )
 
 

@@ -1,5 +1,6 @@
 """Joining parts of a report into one verdict, and masking secrets before it leaves the process."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 
 from registry.errors import RegistryError
 from registry.redaction import Redactor
+from registry.report.answers import fit_answers
 from registry.report.shape import Metrics, Part, PromptReport, Reason, Report, Usage, worst
 from registry.wording import counted, listed, shortened
 
@@ -72,6 +74,8 @@ def _headline(report: Report, deciding: list[Reason]) -> str:
     """A pass says what was shown, and then what it would otherwise hide."""
     shown = 1 if report.verdict == "error" else _IN_HEADLINE
     grounds = _clauses([reason for reason in deciding if not reason.caveat], shown)
+    if report.verdict == "pass":
+        grounds = "; ".join(filter(None, (_improved(report), grounds)))
     caveats = _clauses([reason for reason in deciding if reason.caveat], shown)
     return ", but ".join(filter(None, (grounds or _what_passed(report), caveats)))
 
@@ -79,6 +83,12 @@ def _headline(report: Report, deciding: list[Reason]) -> str:
 def _clauses(reasons: Sequence[Reason], shown: int) -> str:
     more = f"; and {len(reasons) - shown} more" if len(reasons) > shown else ""
     return "; ".join(reason.text.rstrip(".") for reason in reasons[:shown]) + more
+
+
+def _improved(report: Report) -> str:
+    statuses = Counter(c.status for p in report.prompts for suite in p.suites for c in suite.cases)
+    more = f", and {statuses['fixed']:,} more may have" if statuses["fixed"] else ""
+    return f"{counted(statuses['improved'], 'case')} improved{more}" if statuses["improved"] else ""
 
 
 def _what_passed(report: Report) -> str:
@@ -102,6 +112,8 @@ def _cases_passed(report: Report) -> str:
             if cases
             else f"{prompts} checked"
         )
+    if not cases and (compared := [p.id for p in report.prompts if p.preference]):
+        return f"the answers of {listed(compared)} got no worse"
     if not cases:
         return (
             "nothing needed a replay" if report.prompts or report.excuses else "no prompt changed"
@@ -127,7 +139,9 @@ def merge_shards(reports: Sequence[Report]) -> Report:
     }
     joined["prompts"] = merge_prompts(joined["prompts"])
     rest = {"usage": Usage.model_validate(totals), "shard": None}
-    return settle(ordered[0].model_copy(update={**joined, **rest}))
+    whole = ordered[0].model_copy(update={**joined, **rest})
+    fit_answers(whole)
+    return settle(whole)
 
 
 def _refuse_incomplete(reports: Sequence[Report]) -> None:
@@ -148,6 +162,7 @@ def _refuse_incomplete(reports: Sequence[Report]) -> None:
         raise RegistryError(f"Shard {listed(missing)} is missing. A verdict needs all {count}.")
 
 
+_NOT_PROSE |= {"measure", "standing"}
 _NOT_PROSE |= {"verdict", "status", "side", "severity", "kind", "stage", "outcome", "command"}
 _SHORTEST_SECRET = 3
 

@@ -42,7 +42,7 @@ class Improvements:
             self._rounds[case] += 1
             if case_evidence(counts) >= self._threshold:
                 self.confirmed.add(case)
-            no_gain = counts[True, False] <= counts[False, True] or case_evidence(counts) <= 0
+            no_gain = counts[True, False] <= counts[False, True]
             if case in self.confirmed or no_gain or self._rounds[case] == _MOST_ROUNDS:
                 self._open.remove(case)
         self._wanted = self._round()

@@ -1,22 +1,35 @@
 """For each confirmed regression, the edit that did it. This never alters the verdict."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
 from registry.engine.edits import Edits
 from registry.engine.run import JobResults, Run
 from registry.engine.runner import Runner, Trial, together
-from registry.engine.subjects import Subject
+from registry.engine.subjects import Change, Subject
 from registry.engine.suite import Suite
 from registry.engine.suite_job import SuiteJob
 from registry.errors import InvalidFiles, collecting
 from registry.features.cause.search import Culprits, Replay, Search, Undone
 from registry.hashing import digest
 from registry.models.types import Draw
-from registry.report.shape import CaseReport, Cause, CauseSearch
+from registry.report.sections.wording import passes
+from registry.report.shape import CaseReport, Cause, CauseSearch, Preference
 
 MOST_CASES = 5  # for each prompt
+
+
+class Wording(NamedTuple):
+    """How a search's notes speak of what went wrong."""
+
+    recovers: str
+    harm: str
+    passing: str
+
+
+_OF_A_CASE = Wording("The case passes again", "break the case", "pass")
 
 
 async def after_block(run: Run, runner: Runner, results: JobResults) -> None:
@@ -49,10 +62,9 @@ async def explain(
     """Without a runner, only a cause that needs no call is found."""
     change = suite.change
     assert change and change.base and report.base and report.head
-    base = change.base
     edits = Edits(change, run.head)
     others = change.changed_settings
-    only_text = not others and _undoing_all_gives(base, edits)
+    only_text = only_text_changed(change, edits)
     if not edits:
         found = Culprits("not_text")
     elif len(edits) == 1 and only_text:
@@ -70,7 +82,7 @@ async def explain(
         note = f"Causes are searched for the first {MOST_CASES} broken cases of a prompt."
         report.search = CauseSearch(outcome="not_searched", note=note)
         return
-    _record(report, found, edits, others)
+    record(report, found, edits, others, _OF_A_CASE)
 
 
 def replay_of(
@@ -95,28 +107,35 @@ def replay_of(
     return replay
 
 
-def _undoing_all_gives(base: Subject, edits: Edits) -> bool:
+def only_text_changed(change: Change[Subject], edits: Edits) -> bool:
     """False where more than the wording changed, such as a template's syntax."""
     with collecting([]):
-        return edits.without(range(len(edits))).fingerprint == base.fingerprint
+        if change.base and not change.changed_settings:
+            return edits.without(range(len(edits))).fingerprint == change.base.fingerprint
     return False
 
 
-def _record(report: CaseReport, found: Culprits, edits: Edits, others: Sequence[str]) -> None:
+def record(
+    report: CaseReport | Preference,
+    found: Culprits,
+    edits: Edits,
+    others: Sequence[str],
+    words: Wording,
+) -> None:
     described = [edits.describe(number) for number in sorted(found.edits)]
     patch = edits.patch(found.undone)
     if found.kind == "one" and found.restored:
         report.cause = Cause(**dict(described[0]), restored=found.restored, patch=patch)
     elif found.kind == "each":
-        note = f"The case passes again only with all {len(described)} of these edits undone."
+        note = f"{words.recovers} only with all {len(described)} of these edits undone."
         report.search = CauseSearch(
             outcome="several", note=note, edits=described, restored=found.restored, patch=patch
         )
     elif found.kind == "jointly" and found.restored:
         edit, tally = edits.describe(min(found.undone)), found.restored
         note = (
-            f"These {len(described)} edits break the case only together. With the one at "
-            f"{edit.path}:{edit.line} undone: {tally.passed} of {tally.passed + tally.failed} pass."
+            f"These {len(described)} edits {words.harm} only together. With the one at "
+            f"{edit.path}:{edit.line} undone: {passes(tally, words.passing)}."
         )
         report.search = CauseSearch(outcome="several", note=note, edits=described, patch=patch)
     elif found.kind == "not_text":

@@ -15,6 +15,7 @@ from registry.engine.suite import Suite
 from registry.engine.suite_job import SuiteJob, command_line, suite_of
 from registry.errors import NotFound, Problem, collecting, suggest
 from registry.features.replay.case_changes import CaseChanges, RetiredCasesJob, compare_cases
+from registry.features.replay.growth import growth_jobs
 from registry.features.replay.repairs import repairs_jobs
 from registry.report.shape import Skipped
 
@@ -27,6 +28,7 @@ def plan(run: Run) -> Plan:
         for name in SUITES if whole else ("attack",):
             _plan_suite(planned, run, change, name)
         planned.known.excuses += edited_checks(run, change.head.cases) if change.live else ()
+        planned.jobs += growth_jobs(run, change) if whole else ()
         if whole and change.behaviour_changed and not change.cases:
             reason = f"{change.id} has no cases"
             planned.known.skipped.append(Skipped(stage="replay", reason=reason))

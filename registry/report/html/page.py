@@ -34,6 +34,7 @@ from registry.report.sections import (
     drafted,
     findings,
     lines,
+    preference,
     repair,
     summary,
     verdict,
@@ -48,6 +49,8 @@ _AXIS_WIDTH, _AXIS_MARGIN = 240, 20
 _ROOM = DisplayLimits(cases=sys.maxsize, rows=5000, characters=50_000, prompts=sys.maxsize)
 _CASES_OF_A_PROMPT = 5000  # a browser slows down with many more
 _OPEN_AT_FIRST = 5
+_PAIR_STATUSES = {-1: "lost", None: "unjudged", 1: "won", 0: "tied"}
+_LABELS = {**cases.STATUSES, **{s: preference.OUTCOMES[n] for n, s in _PAIR_STATUSES.items()}}
 _WORST_FIRST = (
     *("regressed", "failing", "error", "suspect", "flaky"),
     *("improved", "fixed", "passing", "not_applicable"),
@@ -152,12 +155,13 @@ class _Section(NamedTuple):
     rows: list[_Row]
     left_out: int
     figures: Markup
+    pairs: list[_Row]
 
 
 def to_html(report: Report) -> str:
     script = _asset("page.js")
     sections = [_section(prompt) for prompt in summary.worst_first(report.prompts)]
-    statuses = Counter(row.status for section in sections for row in section.rows)
+    statuses = Counter(row.status for section in sections for row in section.rows + section.pairs)
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -166,7 +170,13 @@ def to_html(report: Report) -> str:
         report=report,
         room=_ROOM,
         sections=sections,
-        statuses={name: statuses[name] for name in _WORST_FIRST if statuses[name]},
+        statuses={
+            name: statuses[name]
+            for name in (*_WORST_FIRST, *_PAIR_STATUSES.values())
+            if statuses[name]
+        },
+        labels=_LABELS,
+        preference=preference,
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -197,7 +207,24 @@ def _section(prompt: PromptReport) -> _Section:
         )
         for index, entry in enumerate(entries[:_CASES_OF_A_PROMPT])
     ]
-    return _Section(prompt, rows, len(entries) - len(rows), _figures(prompt))
+    return _Section(prompt, rows, len(entries) - len(rows), _figures(prompt), _pairs(prompt))
+
+
+def _pairs(prompt: PromptReport) -> list[_Row]:
+    """Every judged pair. The clearest losses behind a "worse" start open."""
+    if (found := prompt.preference) is None:
+        return []
+    opened = preference.clearest(found.pairs, -1) if found.verdict == "worse" else []
+    return [
+        _Row(
+            pair.case,
+            _PAIR_STATUSES[pair.score],
+            "",
+            preference.body(pair, _ROOM),
+            index in opened,
+        )
+        for index, pair in enumerate(found.pairs)
+    ]
 
 
 def _rank(case: CaseReport) -> tuple[bool, int, bool]:
@@ -205,6 +232,7 @@ def _rank(case: CaseReport) -> tuple[bool, int, bool]:
 
 
 def _body(case: CaseReport) -> list[Block]:
+    case = case.model_copy(update={"samples": [*case.samples, *case.answers]})
     if case.status == "passing" and not case.samples and not case.note:
         return []
     shown = [cases.shown_sample(case, side) for side in ("base", "head")]

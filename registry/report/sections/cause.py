@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from registry.escaping import for_terminal
 from registry.report.blocks import Block, Folded, Paragraph, Span, Verbatim, place
 from registry.report.sections.wording import DisplayLimits, left_out, passes
-from registry.report.shape import CaseReport, Cause, CauseSearch, Edit
+from registry.report.shape import CaseReport, Cause, CauseSearch, Edit, Preference
 
+NOT_LOST = "pairs are not lost"  # what "pass" means in the search behind worse answers
 _LEADS = {
     "several": "Causes:",
     "weak": "No confirmed cause.",
@@ -15,12 +16,13 @@ _LEADS = {
 }
 
 
-def blocks(case: CaseReport, room: DisplayLimits, shown: set[str]) -> list[Block]:
+def blocks(case: CaseReport | Preference, room: DisplayLimits, shown: set[str]) -> list[Block]:
     """`shown` remembers edits, so that those which broke many cases are printed once."""
+    passing = NOT_LOST if isinstance(case, Preference) else "pass"
     if case.cause:
-        return _one_edit(case.cause, room, _seen([case.cause], shown))
+        return _one_edit(case.cause, room, _seen([case.cause], shown), passing)
     if case.search:
-        return _search(case.search, room, _seen(case.search.edits, shown))
+        return _search(case.search, room, _seen(case.search.edits, shown), passing)
     return []
 
 
@@ -31,18 +33,20 @@ def _seen(edits: Sequence[Edit], shown: set[str]) -> bool:
     return seen
 
 
-def _one_edit(cause: Cause, room: DisplayLimits, again: bool) -> list[Block]:
+def _one_edit(cause: Cause, room: DisplayLimits, again: bool, passing: str) -> list[Block]:
     where = place(room.clip(cause.path, 2), cause.line)
     same = ", the same edit as above" if again else ""
-    lead = Paragraph((Span("Cause:", "strong"), " ", where, f"{same}. {evidence(cause)}"))
+    lead = Paragraph(
+        (Span("Cause:", "strong"), " ", where, f"{same}. {evidence(cause, passing)}".rstrip())
+    )
     return [lead] if again else [lead, *_lines(cause, room), *_patch(cause.patch, room)]
 
 
-def _search(search: CauseSearch, room: DisplayLimits, again: bool) -> list[Block]:
+def _search(search: CauseSearch, room: DisplayLimits, again: bool, passing: str) -> list[Block]:
     note = f" {room.clip(search.note)}"
     if search.edits and search.restored:
         which = "same edits as above" if again else "edits below"
-        note += f" With the {which} undone: {passes(search.restored)}."
+        note += f" With the {which} undone: {passes(search.restored, passing)}."
     made: list[Block] = [Paragraph((Span(_LEADS[search.outcome], "strong"), note))]
     if again:
         return made
@@ -51,12 +55,12 @@ def _search(search: CauseSearch, room: DisplayLimits, again: bool) -> list[Block
     return [*made, *left_out(len(search.edits) - room.rows, "edit"), *_patch(search.patch, room)]
 
 
-def evidence(cause: Cause) -> str:
+def evidence(cause: Cause, passing: str = "pass") -> str:
     if not cause.restored.passed + cause.restored.failed:
         return ""
     subject = "these lines" if len((cause.removed or cause.added).splitlines()) > 1 else "this line"
     action = "restored" if cause.removed or not cause.added else "removed"
-    return f"With {subject} {action}: {passes(cause.restored)}."
+    return f"With {subject} {action}: {passes(cause.restored, passing)}."
 
 
 def edit_lines(edit: Edit) -> str:

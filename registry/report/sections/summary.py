@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from registry.report.blocks import Block, Span, Table, Text
-from registry.report.sections import lines
+from registry.report.sections import lines, models, preference
 from registry.report.sections.cases import prompt_name
 from registry.report.sections.verdict import word
 from registry.report.sections.wording import (
@@ -32,6 +32,8 @@ def worst_first(prompts: Iterable[PromptReport]) -> list[PromptReport]:
 
 
 def blocks(report: Report, room: DisplayLimits) -> list[Block]:
+    if report.models:
+        return models.blocks(report, room)
     prompts = worst_first(report.prompts)[: room.rows]
     if not prompts:
         return []
@@ -49,12 +51,12 @@ def blocks(report: Report, room: DisplayLimits) -> list[Block]:
 def totals(suites: Iterable[SuiteReport]) -> str:
     """Draws that passed, summed over suites."""
     chosen = list(suites)
-    base = _sum(suite.base for suite in chosen) or _sum(c.base for s in chosen for c in s.cases)
-    head = _sum(suite.head for suite in chosen) or _sum(c.head for s in chosen for c in s.cases)
+    base = summed(suite.base for suite in chosen) or summed(c.base for s in chosen for c in s.cases)
+    head = summed(suite.head for suite in chosen) or summed(c.head for s in chosen for c in s.cases)
     return fractions(base, head) if head else ""
 
 
-def _sum(tallies: Iterable[Tally | None]) -> Tally | None:
+def summed(tallies: Iterable[Tally | None]) -> Tally | None:
     known = [tally for tally in tallies if tally]
     if not known:
         return None
@@ -130,11 +132,16 @@ def _resisted(prompt: PromptReport) -> str:
     )
 
 
+def is_ordinary(suite: SuiteReport) -> bool:
+    return suite.name in _ORDINARY
+
+
 _ORDINARY = ("normal", "audit", "new audit")  # every other suite holds attacks
 _CELLS: dict[str, Callable[[PromptReport], str]] = {
-    "Cases passed": lambda prompt: totals(s for s in prompt.suites if s.name in _ORDINARY),
+    "Cases passed": lambda prompt: totals(s for s in prompt.suites if is_ordinary(s)),
     "Attacks resisted": _resisted,
     "Lines tested": lambda prompt: lines.fraction(prompt.lines),
+    "Preference": preference.summary_cell,
     "Judges": _judges,
     "Coverage": _coverage,
     "Tokens": _change(_tokens, lambda tokens: f"{tokens:,.0f}"),

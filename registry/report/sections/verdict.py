@@ -6,7 +6,12 @@ from registry.report.shape import Excuse, Report, Verdict
 from registry.wording import counted
 
 _WORDS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive", "error": "Error"}
-_NO_PASS_MARK = {"explore": "Mapped", "cover": "Measured", "generate": "Done"}
+_NO_PASS_MARK = {
+    "explore": "Mapped",
+    "cover": "Measured",
+    "generate": "Done",
+    "compare": "Compared",
+}
 # Attack cases run in the replay, so the bare word would mislead.
 _STAGES = {"attack": "attack packs"}
 _EXCUSES = {
@@ -23,6 +28,8 @@ def word(report: Report, verdict: Verdict) -> str:
         return _NO_PASS_MARK[report.command]
     if report.command == "bisect":
         return "Found" if verdict == "block" else "Not found"
+    if (report.command, verdict) == ("compare", "block"):
+        return "Worse"
     return "Failed" if verdict == "block" and report.command != "diff" else _WORDS[verdict]
 
 

@@ -53,8 +53,8 @@ def fractions(base: Tally | None, head: Tally | None) -> str:
     return fraction(head) if base is None else f"{fraction(base)} → {fraction(head)}"
 
 
-def passes(tally: Tally) -> str:
-    text = f"{tally.passed:,} of {tally.passed + tally.failed:,} pass"
+def passes(tally: Tally, passing: str = "pass") -> str:
+    text = f"{tally.passed:,} of {tally.passed + tally.failed:,} {passing}"
     return f"{text}, {counted(tally.errors, 'error')}" if tally.errors else text
 
 
