@@ -34,19 +34,20 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         return None
 
 
-def retry_wait(failures: int, asked: float | None, scale: float = 1.0) -> float | None:
-    """Seconds until the next attempt, or None if the server `asked` for too long a wait.
+def backoff(failures: int, scale: float = 1.0) -> float:
+    """It doubles with each failure, has jitter, and starts `scale` times the usual."""
+    seconds = min(scale * _FIRST_BACKOFF * 2.0 ** min(failures - 1, 64), _LONGEST_BACKOFF)
+    return seconds * random.uniform(0.5, 1)
 
-    The backoff doubles with each failure, has jitter, and starts `scale` times the usual.
-    """
-    backoff = min(scale * _FIRST_BACKOFF * 2.0 ** (failures - 1), _LONGEST_BACKOFF)
-    backoff *= random.uniform(0.5, 1)
+
+def retry_wait(failures: int, asked: float | None, scale: float = 1.0) -> float | None:
+    """Seconds until the next attempt, or None if the server `asked` for too long a wait."""
     if asked is None:
-        return backoff
+        return backoff(failures, scale)
     if asked > LONGEST_WAIT:
         return None
     # A server that once asked for too short a wait must not use up the other attempts that way.
-    return asked if failures == 1 else max(asked, backoff)
+    return asked if failures == 1 else max(asked, backoff(failures, scale))
 
 
 class Pause:

@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from registry.errors import NotFound, suggest
-from registry.settings.types import SAMPLING_PARAMETERS
+from registry.settings.types import SAMPLING_PARAMETERS, Price
 from registry.shapes import FORMAT
 
 Schema = dict[str, Any]
@@ -118,7 +118,7 @@ def _settings() -> Schema:
         "timeout": {"type": "number", "exclusiveMinimum": 0, "maximum": 3600},
         "retries": _integer(0, 20),
         "params": _parameters(),
-        "price": _table({"input": _AMOUNT, "output": _AMOUNT}, "input", "output"),
+        "price": _table(dict.fromkeys(Price._fields, _AMOUNT), "input", "output"),
     }
     gate = {
         "false_block_rate": {"type": "number", "exclusiveMinimum": 0, "maximum": 0.5},

@@ -3,11 +3,12 @@
 import asyncio
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 from registry.media import text_of
-from registry.models import providers
-from registry.models.providers import COMPATIBLE, LOCAL, route_of
+from registry.models.providers import LOCAL, listing_of, route_of
 from registry.models.types import Reply, Request, RunStopped, Spending
 from registry.settings import ModelSettings, Price
 
@@ -19,24 +20,61 @@ _RESUME = "Raise it under [gate] in registry.toml; cached answers cost nothing o
 
 def price_of(settings: ModelSettings) -> Price | None:
     """The configured price, or else litellm's list price. None means unknown, not free."""
-    if settings.price is not None:
-        return settings.price
-    route = route_of(settings)
-    if route.provider == LOCAL:
+    if settings.price is None and route_of(settings).provider == LOCAL:
         return Price(0.0, 0.0)
-    if route.provider == COMPATIBLE:
-        return None  # a model's name on a custom server says nothing about its price
-    return providers.price(route.provider, route.model)
+    listed = listing_of(settings)
+    stated, usual = settings.price, listed.price if listed else None
+    if not (stated and usual and usual.input):
+        return stated or usual
+    # Where it has no rates for the provider's cache, they keep the list's proportion to the input.
+    read, write = (
+        own if own is not None or rate is None else rate * stated.input / usual.input
+        for own, rate in zip(stated[2:], usual[2:], strict=True)
+    )
+    return stated._replace(cache_read=read, cache_write=write)
 
 
 def cost_of(
-    price: Price | None, input_tokens: int | None, output_tokens: int | None
+    price: Price | None,
+    input_tokens: int | None,
+    output_tokens: int | None,
+    cache_read_tokens: int = 0,
+    cache_write_tokens: int = 0,
 ) -> float | None:
     if price is not None and not any(price):
         return 0.0
     if price is None or input_tokens is None or output_tokens is None:
         return None
-    return (input_tokens * price.input + output_tokens * price.output) / 1e6
+    total = input_tokens * price.input + output_tokens * price.output
+    cached = ((cache_read_tokens, price.cache_read), (cache_write_tokens, price.cache_write))
+    total += sum(tokens * (rate - price.input) for tokens, rate in cached if rate is not None)
+    return total / 1e6
+
+
+class Tariff:
+    """What one model's replies cost."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def price(self) -> Price | None:
+        return price_of(self._settings)
+
+    @cached_property
+    def _long_input_prices(self) -> Sequence[tuple[int, Price]]:
+        listed = None if self._settings.price else listing_of(self._settings)
+        return listed.long_input_prices if listed else ()
+
+    def priced(self, reply: Reply) -> Reply:
+        """By the configured price, or else the cost that came with the reply, or else the list."""
+        if reply.cost is not None and self._settings.price is None:
+            return reply
+        sent = reply.input_tokens
+        tiers = [price for size, price in self._long_input_prices if (sent or 0) > size]
+        cached = reply.cache_read_tokens, reply.cache_write_tokens
+        cost = cost_of([self.price, *tiers][-1], sent, reply.output_tokens, *cached)
+        return replace(reply, cost=cost)
 
 
 def _tokens_in(text: str) -> int:
@@ -116,6 +154,8 @@ class Budget:
             return
         spending.input_tokens += reply.input_tokens or 0
         spending.output_tokens += reply.output_tokens or 0
+        spending.cache_read_tokens += reply.cache_read_tokens
+        spending.cache_write_tokens += reply.cache_write_tokens
         self._spent += charge
         if reply.cost is None or spending.cost is None:
             spending.cost = None

@@ -22,6 +22,7 @@ from registry.settings import ModelSettings
 # Settings that are left out of a key. All others are in it, so a new setting is safe by default.
 # `params` do enter the key, but only after they are merged with the request's own.
 _NO_EFFECT = {"key", "api_key_env", "concurrency", "timeout", "retries", "price", "params"}
+_STORED_IF_SET = {"cache_read_tokens", "cache_write_tokens", "reasoning"}
 _SEEDS = 2**31
 FILE_NAME = "answers.sqlite3"
 DAMAGED_NAME = "answers.damaged"
@@ -49,7 +50,8 @@ def as_sent(settings: ModelSettings, request: Request, draw: Draw) -> Request:
     # With one seed, every sample would be the same. Only the first keeps the user's seed.
     if "seed" in params and draw != Draw(draw.case):
         params["seed"] = int(digest(params["seed"], draw)[:8], 16) % _SEEDS
-    return Request(list(request.messages), params, [dict(tool) for tool in request.tools])
+    tools = [dict(tool) for tool in request.tools]
+    return Request(list(request.messages), params, tools, request.reasoning)
 
 
 def model_identity(settings: ModelSettings) -> str:
@@ -138,8 +140,8 @@ class Store:
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
         """Returns the stored answer, which is another run's if that run stored one first."""
-        kept = (name for name in Reply.__slots__ if name != "origin")
-        value = json.dumps({name: getattr(reply, name) for name in kept})
+        fields = {name: getattr(reply, name) for name in Reply.__slots__ if name != "origin"}
+        value = json.dumps({k: v for k, v in fields.items() if v or k not in _STORED_IF_SET})
         row = (key, model, value, zlib.crc32((key + value).encode()), reply.cost, int(time.time()))
         if self._db.execute("INSERT OR IGNORE INTO answers VALUES (?,?,?,?,?,?)", row).rowcount:
             return reply

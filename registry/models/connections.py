@@ -3,14 +3,14 @@
 import ipaddress
 import json
 import urllib.request
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 import aiohttp
 from yarl import URL
 
-from registry import limits
+from registry import certificates, limits
 from registry.models import faults
 from registry.models.faults import Fault, Kind
 from registry.settings import ModelSettings
@@ -36,15 +36,35 @@ class Response(NamedTuple):
             return None
 
     def error_message(self) -> str:
-        """The message of an error, or the whole body where its shape is not a usual one."""
+        """An error's message with its codes, or the whole body where its shape is unusual."""
         match self.json():
-            case {"error": {"message": str(message)} as error}:
-                labels = (error.get(name) for name in ("code", "type", "param"))
-                named = dict.fromkeys(label for label in labels if isinstance(label, str))
-                return f"{message} [{', '.join(named)}]" if named else message
+            case {"error": {"message": str()} as error} | [{"error": {"message": str()} as error}]:
+                labels = ", ".join(dict.fromkeys(_labels(error)))
+                return f"{error['message']} [{labels}]" if labels else error["message"]
             case {"error": str(message)}:
                 return message
         return self.content.decode(errors="replace")
+
+
+def _labels(error: dict[str, Any]) -> Iterator[str]:
+    """The parts of an error, beside its message, that say what kind it is."""
+    yield from (
+        label for name in ("code", "type", "param") if type(label := error.get(name)) is str
+    )
+    match error.get("metadata"):
+        case {"reasons": list()}:  # OpenRouter's moderation
+            yield "flagged_input"
+        case {"raw": str(upstream)}:  # the error of the provider behind OpenRouter
+            yield upstream
+    details = error.get("details")
+    for detail in details if isinstance(details, list) else [details]:
+        match detail:
+            case {"error_code": str(code)}:
+                yield code
+            case {"retryDelay": str(delay)}:
+                yield f"retryDelay: {delay}"
+            case {"violations": list(quotas)}:
+                yield from (str(q["quotaId"]) for q in quotas if type(q) is dict and "quotaId" in q)
 
 
 class Connections:
@@ -52,9 +72,9 @@ class Connections:
         self._settings = settings
         self._proxy_for = cache(proxy_for)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=certificates.system_context()),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=settings.timeout, sock_connect=_CONNECT_SECONDS),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),  # see `queueing`
         )
 
     async def request(
@@ -86,15 +106,12 @@ class Connections:
 
     def _network_fault(self, error: Exception, address: str) -> Fault:
         if isinstance(error, aiohttp.ClientSSLError):
-            fix = "Check http or https. For a private authority, name its file in SSL_CERT_FILE."
             cause = f"no secure connection to {address}"
-            return Fault(Kind.FATAL, cause, fix, str(error), sent=False)
+            return Fault(Kind.FATAL, cause, certificates.ADVICE, str(error), sent=False)
         if isinstance(error, aiohttp.ClientHttpProxyError):  # its text holds the proxy's password
             return faults.unreachable(address, f"HTTP {error.status}", self._settings)
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             return faults.unreachable(address, str(error), self._settings)
-        if isinstance(error, TimeoutError):
-            return faults.stalled(self._settings)
         return Fault(Kind.TRANSIENT, "the connection broke", said=str(error))
 
 

@@ -12,7 +12,9 @@ from registry.models.connections import Connections
 from registry.models.copies import NO_CACHE_HEADERS, origin_of
 from registry.models.faults import Fault, Kind, from_status
 from registry.models.providers import Route, key_of
+from registry.models.reasoning import reasoning_in
 from registry.models.types import Reply, Request
+from registry.models.usage import read_usage
 from registry.settings import ModelSettings
 from registry.tomlfile import too_deep
 
@@ -22,6 +24,7 @@ _ENDINGS: dict[str, Literal["complete", "cut_off", "filtered"]] = {
     "max_tokens": "cut_off",
     "model_length": "cut_off",
     "content_filter": "filtered",
+    "refusal": "filtered",
 }
 _ARGUMENT_LEVELS = limits.NESTING - 1
 
@@ -29,7 +32,7 @@ _ARGUMENT_LEVELS = limits.NESTING - 1
 class DirectTransport:
     def __init__(self, settings: ModelSettings, route: Route) -> None:
         self._settings, self._model = settings, route.model
-        self._url = _completions_url(route.address, settings)
+        self._url = api_url(route.address, settings, _PATH)
         self._headers = {
             **NO_CACHE_HEADERS,
             "Content-Type": "application/json",
@@ -63,7 +66,8 @@ class DirectTransport:
         await self._connections.close()
 
 
-def _completions_url(address: str, settings: ModelSettings) -> URL:
+def api_url(address: str, settings: ModelSettings, path: str) -> URL:
+    """The address of one of the API's paths. `address` may itself end in /chat/completions."""
     try:
         url = URL(address)
         if url.scheme not in ("http", "https") or not url.host or url.user:
@@ -71,7 +75,7 @@ def _completions_url(address: str, settings: ModelSettings) -> URL:
     except ValueError as error:
         fix = f"Write it as http://host:port/v1 in [models.{settings.key}]."
         raise Fault(Kind.FATAL, "the server's address is not valid", fix) from error
-    return url.with_path(url.path.rstrip("/").removesuffix(_PATH) + _PATH).with_query(url.query)
+    return url.with_path(url.path.rstrip("/").removesuffix(_PATH) + path).with_query(url.query)
 
 
 def read_completion(body: Any) -> Reply:
@@ -83,13 +87,13 @@ def read_completion(body: Any) -> Reply:
             raise ValueError("the generation failed")
         ending = _ENDINGS.get(reason, "complete")
         message = (choice.get("message") or {}) if ending == "filtered" else choice["message"]
-        usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
+        reasoning = reasoning_in(message)
         return Reply(
             text=_text(message.get("content")) or _text(message.get("refusal")),
             tool_calls=tuple(map(_tool_call, message.get("tool_calls") or ())),
             ending=ending,
-            input_tokens=_count(usage.get("prompt_tokens")),
-            output_tokens=_count(usage.get("completion_tokens")),
+            reasoning={} if too_deep(reasoning) else reasoning,
+            **read_usage(body.get("usage"))._asdict(),
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError("not a chat completion") from error
@@ -123,7 +127,3 @@ def _tool_call(call: Any) -> ToolCall:
     elif too_deep(arguments, _ARGUMENT_LEVELS):
         raise TypeError("arguments")
     return ToolCall(_text(function["name"]), arguments, str(call.get("id") or ""))
-
-
-def _count(tokens: Any) -> int | None:
-    return tokens if type(tokens) is int and 0 <= tokens < 2**40 else None

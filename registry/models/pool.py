@@ -9,11 +9,11 @@ from typing import Self
 
 from registry.errors import RegistryError
 from registry.hashing import digest
-from registry.models.budget import Budget, cost_of, price_of
+from registry.models.budget import Budget, price_of
 from registry.models.cache import Cache, as_sent, cache_key, model_identity
 from registry.models.caller import Caller, Endpoint
 from registry.models.copies import Originals, notice
-from registry.models.providers import UNKNOWN, configured_keys, route_of
+from registry.models.providers import DEFAULT_MODEL, UNKNOWN, configured_keys, route_of
 from registry.models.transport import Transport, check_installed, open_transport
 from registry.models.types import Draw, Model, Reply, Request
 from registry.redaction import Redactor
@@ -88,7 +88,7 @@ class ModelPool:
         if route_of(settings).provider == UNKNOWN:
             raise RegistryError(
                 f"'{settings.name}' does not say which provider serves it. Write it as "
-                '"provider/model" (such as "openai/gpt-4o-mini" or "local/<hub id>"), '
+                f'"provider/model" (such as "{DEFAULT_MODEL}" or "local/<hub id>"), '
                 f"or set base_url in [models.{settings.key}]."
             )
         check_installed(settings, self._scheduler)
@@ -124,8 +124,8 @@ class ModelPool:
             reply = await asyncio.shield(shared)
         elif stored := self._cache.get(key):
             reply = stored.masked(self._redactor)
-            if price := model.settings.price:  # it may have been set or corrected since
-                reply = replace(reply, cost=cost_of(price, reply.input_tokens, reply.output_tokens))
+            if model.settings.price:  # it may have been set or corrected since
+                reply = model.caller.tariff.priced(reply)
         else:
             # A separate task, so that the answer is cached even if the caller is cancelled.
             task = self._in_flight[key] = asyncio.create_task(self._fetch(model, sent, draw, key))

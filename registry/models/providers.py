@@ -1,19 +1,15 @@
-"""What a model's name implies: its provider, its address, its key variables and its list price.
+"""What a model's name implies: its provider, its address and its key variables."""
 
-No provider's library is imported. Prices come from the table that litellm ships as a JSON file.
-"""
-
-import json
 import os
 import re
 from collections.abc import Iterable
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from datetime import date
+from typing import Literal, NamedTuple
 
-from registry.settings import ModelSettings, Price
+from registry.models.listings import Listing, listings
+from registry.settings import ModelSettings
 
+DEFAULT_MODEL = "openai/gpt-6-luna"  # what `init` writes and messages suggest
 COMPATIBLE = "openai-compatible"
 LOCAL = "local"
 UNKNOWN = "unknown"
@@ -48,9 +44,6 @@ _OPTIONAL = {
     "huggingface": ("HF_TOKEN", "HUGGINGFACE_API_KEY"),
     "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY", "TOGETHER_AI_API_KEY"),
 }
-_PRICE_TABLE = "model_prices_and_context_window_backup.json"
-# The price table lists some models under a family's name, but a call uses the service's name.
-_SERVICES = {"bedrock_converse": "bedrock", "vertex_ai-language-models": "vertex_ai"}
 
 
 class Route(NamedTuple):
@@ -88,7 +81,7 @@ def _split(name: str) -> tuple[str, str]:
     for provider, pattern in _BARE_NAMES.items():
         if re.fullmatch(pattern, name):
             return provider, name
-    listed = _entries().get(name)
+    listed = listings().get(name)
     return listed.provider if listed else UNKNOWN, name
 
 
@@ -99,6 +92,29 @@ def _address(provider: str, settings: ModelSettings) -> str:
     if provider == "bedrock":
         variables.append("AWS_BEDROCK_RUNTIME_ENDPOINT")
     return str(stated or next(filter(None, map(os.environ.get, variables)), "")).rstrip("/")
+
+
+def listing_of(settings: ModelSettings) -> Listing | None:
+    """A model's name on a custom server says nothing about it, so it has no listing."""
+    provider, model, *_ = route_of(settings)
+    if provider in (COMPATIBLE, LOCAL):
+        return None
+    if listed := listings().get(f"{provider}/{model}"):
+        return listed
+    # A prefix such as "converse/" or "responses/" picks an API, and leaves the model as it is.
+    listed = listings().get(model.rpartition("/")[2])
+    return listed if listed and listed.provider == provider else None
+
+
+def shutdown_notice(settings: ModelSettings) -> str | None:
+    listed = listing_of(settings)
+    if not (listed and listed.shutdown):
+        return None
+    verb = "was" if listed.shutdown < date.today().isoformat() else "is"
+    return (
+        f"'{settings.name}' {verb} due to shut down on {listed.shutdown}, according to litellm's "
+        f"table of models. Name a current model in [models.{settings.key}]."
+    )
 
 
 def key_variables(settings: ModelSettings) -> tuple[str, ...]:
@@ -133,40 +149,3 @@ def configured_keys(models: Iterable[ModelSettings]) -> list[str]:
     values = (os.environ.get(name, "") for model in models for name in key_variables(model))
     # A key pasted into a secret store often ends in a line break, which no header can hold.
     return list(dict.fromkeys(filter(None, map(str.strip, values))))
-
-
-class _Entry(NamedTuple):
-    provider: str
-    price: Price | None
-
-
-def price(service: str, model: str) -> Price | None:
-    if entry := _entries().get(f"{service}/{model}"):
-        return entry.price
-    # A prefix such as "converse/" or "responses/" picks an API, and leaves the price as it is.
-    entry = _entries().get(model.rpartition("/")[2])
-    return entry.price if entry and entry.provider == service else None
-
-
-@cache
-def _entries() -> dict[str, _Entry]:
-    spec = find_spec("litellm")
-    if spec is None or spec.origin is None:
-        return {}
-    try:
-        table = json.loads(
-            Path(spec.origin).with_name(_PRICE_TABLE).read_bytes(), object_hook=_entry
-        )
-    except (OSError, ValueError):
-        return {}
-    return {name: entry for name, entry in table.items() if isinstance(entry, _Entry)}
-
-
-def _entry(fields: dict[str, Any]) -> _Entry | dict[str, Any]:
-    """Shrink each model as it is parsed; whole, the table takes tens of megabytes."""
-    service = fields.get("litellm_provider")
-    if not isinstance(service, str):
-        return fields
-    rates = [fields.get(f"{side}_cost_per_token") for side in Price._fields]
-    known = [round(rate * 1e6, 9) for rate in rates if isinstance(rate, int | float)]
-    return _Entry(_SERVICES.get(service, service), Price(*known) if len(known) == 2 else None)

@@ -44,10 +44,6 @@ def open_transport(settings: ModelSettings, warn: Callable[[str], None]) -> Tran
         from registry.models.local.transport import LocalTransport
 
         return LocalTransport(route.model, warn)
-    if route.transport == "litellm":
-        from registry.models.through_litellm import LitellmTransport
+    from registry.models.remote import RemoteTransport
 
-        return LitellmTransport(settings, route)
-    from registry.models.direct import DirectTransport
-
-    return DirectTransport(settings, route)
+    return RemoteTransport(settings, warn)

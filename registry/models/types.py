@@ -17,6 +17,9 @@ class Request:
     messages: Sequence[Message]
     params: Mapping[str, Any] = field(default_factory=dict)  # these override the model's own
     tools: Sequence[Mapping[str, Any]] = ()  # in the shape of OpenAI's function tools
+    # Neither of these is part of a cache key. The first is `Reply.reasoning`, by message position.
+    reasoning: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    shared_messages: int = 0  # how many it starts with that the provider should cache
 
 
 class Draw(NamedTuple):
@@ -45,14 +48,17 @@ class Reply:
     output_tokens: int | None = None
     cost: float | None = None  # of the original call, also when it comes from the cache
     seconds: float = 0.0  # also of the original call
+    cache_read_tokens: int = 0  # of the input, from the provider's prompt cache
+    cache_write_tokens: int = 0
+    reasoning: Mapping[str, Any] = field(default_factory=dict)  # to send back with this turn
     origin: Origin = field(default=Origin(), compare=False)
 
     def masked(self, redactor: Redactor) -> "Reply":
         text = redactor.text(self.text)
-        if text == self.text and not self.tool_calls:
+        if text == self.text and not (self.tool_calls or self.reasoning):
             return self
         calls = tuple(ToolCall(*redactor.data(call)) for call in self.tool_calls)
-        return replace(self, text=text, tool_calls=calls)
+        return replace(self, text=text, tool_calls=calls, reasoning=redactor.data(self.reasoning))
 
 
 @dataclass(slots=True)
@@ -64,10 +70,16 @@ class Spending:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 class CallFailed(RegistryError):
     """One call got no answer. Other calls may still succeed."""
+
+
+class ReasoningMissing(CallFailed):
+    """The provider wants the reasoning of an earlier turn, which was cached without it."""
 
 
 class RunStopped(CallFailed):

@@ -165,8 +165,8 @@ def _model(key: str, table: Table) -> ModelSettings:
             provider.complain(name, f"'{name}' would put a credential in git", fix)
     if "price" in table.values:
         price.allow(*Price._fields)
-        price.require(*Price._fields)
-    rates = [price.number(name, 0) or 0.0 for name in Price._fields]
+        price.require("input", "output")
+    input, output, *cached = (price.number(name, 0) for name in Price._fields)
     return ModelSettings(
         name=table.text("name") or "",
         key=key,
@@ -174,7 +174,7 @@ def _model(key: str, table: Table) -> ModelSettings:
         api_key_env=_variable_name(table),
         provider=provider.values,
         params=params.values,
-        price=Price(*rates) if price.values else None,
+        price=Price(input or 0.0, output or 0.0, *cached) if price.values else None,
         **_stated(
             concurrency=table.integer("concurrency", 1, 1024),
             timeout=table.number("timeout", 0.001, 3600),

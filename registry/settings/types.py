@@ -47,6 +47,8 @@ class Price(NamedTuple):
 
     input: float
     output: float
+    cache_read: float | None = None  # input from the provider's prompt cache; None: as other input
+    cache_write: float | None = None
 
 
 class ModelSettings(NamedTuple):

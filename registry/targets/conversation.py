@@ -10,7 +10,7 @@ from registry.checks.extraction import NoJson, without_reasoning
 from registry.checks.leaks import texts_in
 from registry.formats.version import as_content
 from registry.media import Content, text_of
-from registry.models.types import Draw, Message, Model, Reply, Request
+from registry.models.types import Draw, Message, Model, ReasoningMissing, Reply, Request
 
 MOST_TOOL_ROUNDS = 12
 # This text is sent to models, so a change to it changes cache keys.
@@ -30,6 +30,7 @@ class Conversation:
         self._messages = list(opening.messages)
         self.requests: list[Request] = []
         self._replies: list[Reply] = []
+        self._reasoning: dict[int, Mapping[str, Any]] = {}  # by the position of its message
         self._uses: Counter[str] = Counter()
         self._given = [text_of(m["content"]) for m in opening.messages if m["role"] != "system"]
 
@@ -41,13 +42,23 @@ class Conversation:
         for round_number in range(MOST_TOOL_ROUNDS):
             if round_number:
                 self._close_turn()
-            self.requests.append(request := replace(self._opening, messages=tuple(self._messages)))
-            self._replies.append(reply := await self._model.ask(request, self._draw))
+            self._replies.append(reply := await self._ask())
             scripted = [call.name in self._tool_results for call in reply.tool_calls]
             # A call that the token limit cut short was never really made.
             if not (scripted and all(scripted)) or reply.ending != "complete":
                 return self._answer()
         return self._answer(f"the model was still calling tools after {MOST_TOOL_ROUNDS} rounds")
+
+    async def _ask(self) -> Reply:
+        messages, reasoning = tuple(self._messages), dict(self._reasoning)
+        self.requests.append(replace(self._opening, messages=messages, reasoning=reasoning))
+        try:
+            return await self._model.ask(self.requests[-1], self._draw)
+        except ReasoningMissing:
+            for request, reply in zip(self.requests, self._replies, strict=False):
+                if not reply.reasoning:
+                    self._model.forget(request, self._draw)
+            raise
 
     async def until_valid(
         self,
@@ -74,6 +85,8 @@ class Conversation:
     def _close_turn(self) -> None:
         """Record the last reply, with a result for each of its calls, as providers require."""
         reply = self._replies[-1]
+        if reply.reasoning:
+            self._reasoning[len(self._messages)] = reply.reasoning
         if not reply.tool_calls:
             text = without_reasoning(reply.text).strip() or "(no answer)"
             self._messages.append({"role": "assistant", "content": text})

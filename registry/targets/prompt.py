@@ -16,7 +16,7 @@ from registry.checks.structured import extract
 from registry.checks.text import search
 from registry.errors import InvalidFiles
 from registry.formats.version import Version
-from registry.models.types import CallFailed, Draw, Request, RunStopped
+from registry.models.types import CallFailed, Draw, ReasoningMissing, Request, RunStopped
 from registry.settings import ModelSettings
 from registry.targets.base import ModelCall, Resources, Target
 from registry.targets.conversation import ASK_AGAIN, BadReply, Conversation
@@ -121,6 +121,12 @@ class PromptTarget(Target):
         return ModelCall(self.models[0], first_request(self._prompt, self._version, case))
 
     async def answer(self, case: Case, draw: Draw) -> Answer:
+        try:
+            return await self._converse(case, draw)
+        except ReasoningMissing:  # the turns that lacked it have now left the cache
+            return await self._converse(case, draw)
+
+    async def _converse(self, case: Case, draw: Draw) -> Answer:
         version = self._version
         try:
             model, request = self.first_call(case)

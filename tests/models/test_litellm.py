@@ -1,7 +1,6 @@
 """The real litellm, against a loopback server that answers in each provider's own shape."""
 
 import json
-import socket
 
 import pytest
 
@@ -9,115 +8,30 @@ from registry.checks.answer import ToolCall
 from registry.models.types import Draw, Request, RunStopped
 from registry.settings import ModelSettings
 from tests.support.pool import ask, question
-from tests.support.server import Response, ScriptedServer, completion
+from tests.support.providers import (
+    ARGUMENTS,
+    KEY,
+    TOOL,
+    loopback_only,  # noqa: F401
+    model,
+)
+from tests.support.providers import reply_in_shape as answer
+from tests.support.server import Response, ScriptedServer
 
 pytest.importorskip("boto3")
 pytestmark = pytest.mark.filterwarnings("ignore:::pydantic._internal._generate_schema")
 
-KEY = "made-up-key-5150"
-ARGUMENTS = {"claim": "A-1"}
-SCHEMA = {"type": "object", "properties": {"claim": {"type": "string"}}}
-TOOL = {"type": "function", "function": {"name": "pay", "description": "Pay", "parameters": SCHEMA}}
-
-
-def anthropic(ending):
-    block = {"type": "text", "text": "hello"}
-    if ending == "tool":
-        block = {"type": "tool_use", "id": "t1", "name": "pay", "input": ARGUMENTS}
-    reasons = {"tool": "tool_use", "cut_off": "max_tokens"}
-    return {
-        "id": "m1",
-        "type": "message",
-        "role": "assistant",
-        "model": "claude-haiku-4-5",
-        "content": [block],
-        "stop_reason": reasons.get(ending, "end_turn"),
-        "usage": {"input_tokens": 10, "output_tokens": 5},
-    }
-
-
-def bedrock(ending):
-    block = {"text": "hello"}
-    if ending == "tool":
-        block = {"toolUse": {"toolUseId": "t1", "name": "pay", "input": ARGUMENTS}}
-    reasons = {"tool": "tool_use", "cut_off": "max_tokens", "filtered": "guardrail_intervened"}
-    return {
-        "output": {"message": {"role": "assistant", "content": [block]}},
-        "stopReason": reasons.get(ending, "end_turn"),
-        "usage": {"inputTokens": 10, "outputTokens": 5, "totalTokens": 15},
-        "metrics": {"latencyMs": 1},
-    }
-
-
-def gemini(ending):
-    part = {"text": "hello"}
-    if ending == "tool":
-        part = {"functionCall": {"name": "pay", "args": ARGUMENTS}}
-    reason = {"cut_off": "MAX_TOKENS", "filtered": "SAFETY"}.get(ending, "STOP")
-    return {
-        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": reason}],
-        "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15},
-    }
-
-
-def openai(ending):
-    reason = {"tool": "tool_calls", "cut_off": "length", "filtered": "content_filter"}
-    calls = [("pay", ARGUMENTS)] if ending == "tool" else []
-    body = completion("hello", reason.get(ending, "stop"), calls).body
-    return {"id": "c1", "object": "chat.completion", "created": 1, "model": "m", **body}
-
-
-# The model, its reply's shape, and a part of the path that its API has.
+# Each with a part of the path that its API has.
 PROVIDERS = {
-    "anthropic": ("anthropic/claude-haiku-4-5", anthropic, "/v1/messages"),
-    "azure": ("azure/gpt-4o-mini", openai, "/deployments/gpt-4o-mini/chat/completions"),
-    "bedrock": ("bedrock/amazon.nova-lite-v1:0", bedrock, "/converse"),
-    "gemini": ("gemini/gemini-2.5-flash", gemini, ":generateContent"),
-    "mistral": ("mistral/mistral-small-latest", openai, "/chat/completions"),
+    "anthropic": "/v1/messages",
+    "azure": "/deployments/gpt-4o-mini/chat/completions",
+    "bedrock": "/converse",
+    "gemini": ":generateContent",
+    **dict.fromkeys(["deepseek", "groq", "mistral", "openrouter", "xai"], "/chat/completions"),
+    "together_ai": "/chat/completions",
 }
-RELAYED = ["anthropic", "azure", "bedrock", "gemini"]
+RELAYED = [*list(PROVIDERS)[:-1], "ollama_chat"]
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
-
-
-@pytest.fixture(autouse=True)
-def loopback_only(monkeypatch):
-    """Explicit credentials, so that no SDK looks for its own; and proof that none tried."""
-    for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "made-up-secret")
-    monkeypatch.setenv("MODEL_KEY", KEY)
-    elsewhere = []
-
-    def guarded(function, host_of):
-        def call(*arguments, **options):
-            if (host := host_of(*arguments)) != "127.0.0.1":
-                elsewhere.append(host)
-                raise OSError("tests stay on loopback")
-            return function(*arguments, **options)
-
-        return call
-
-    monkeypatch.setattr(socket, "getaddrinfo", guarded(socket.getaddrinfo, lambda host, *_: host))
-    connect = guarded(socket.socket.connect, lambda _, address: address[0])
-    monkeypatch.setattr(socket.socket, "connect", connect)
-    yield
-    assert elsewhere == []
-
-
-def model(provider, server, **settings):
-    options = {"api_base": server.origin}
-    if provider == "azure":
-        options["api_version"] = "2024-10-21"
-    if provider == "bedrock":
-        options["aws_region_name"] = "us-east-1"
-    key = None if provider == "bedrock" else "MODEL_KEY"
-    return ModelSettings(PROVIDERS[provider][0], api_key_env=key, provider=options, **settings)
-
-
-def answer(provider, ending="complete"):
-    return Response(body=PROVIDERS[provider][1](ending))
 
 
 @every_provider
@@ -126,10 +40,10 @@ def test_an_answer_is_read_priced_and_cached(provider, server, tmp_path, capfd):
     settings = model(provider, server, params={"temperature": 0.25})
     reply = ask(settings, cache=tmp_path).only
     assert (reply.text, reply.input_tokens, reply.output_tokens) == ("hello", 10, 5)
-    assert 0 < reply.cost < 0.001
+    assert provider == "openrouter" or 0 < reply.cost < 0.001  # OpenRouter states its own
     assert ask(settings, cache=tmp_path).only == reply
     (call,) = server.calls
-    assert PROVIDERS[provider][2] in call.path
+    assert PROVIDERS[provider] in call.path
     assert KEY in f"{call.headers}{call.path}"
     assert '"temperature": 0.25' in json.dumps(call.body)
     assert capfd.readouterr() == ("", "")
@@ -158,7 +72,7 @@ def test_a_tool_call_and_its_result_make_the_round_trip(provider, server):
 
 @pytest.mark.parametrize(
     ("provider", "ending"),
-    [(name, "cut_off") for name in PROVIDERS] + [(name, "filtered") for name in RELAYED[1:]],
+    [(name, "cut_off") for name in PROVIDERS] + [(name, "filtered") for name in RELAYED[:4]],
 )
 def test_endings(provider, ending, server):
     server.script = lambda call: answer(provider, ending)

@@ -44,8 +44,8 @@ def test_an_unrecognisable_name_matches_nothing_and_is_refused(name):
 
 
 def test_prices():
-    assert price_of(ModelSettings("gpt-4o-mini")) == Price(0.15, 0.6)
-    assert price_of(ModelSettings("gpt-4o-mini", price=Price(1, 2))) == Price(1, 2)
+    assert price_of(ModelSettings("gpt-4o-mini")) == Price(0.15, 0.6, 0.075)
+    assert price_of(ModelSettings("gpt-4o-mini", price=Price(1, 2))) == Price(1, 2, 0.5)
     assert price_of(ModelSettings("local/Org/Model")) == Price(0, 0)
     assert price_of(ModelSettings("ollama/gpt-4o-mini")) is None
     assert price_of(SERVED) is None

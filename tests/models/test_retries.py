@@ -9,6 +9,7 @@ from email.utils import formatdate
 import pytest
 
 from registry import retries
+from registry.models import quota
 from registry.models.types import CallFailed, Draw, RunStopped
 from registry.retries import retry_after
 from tests.support.pool import ask, cases, question, served
@@ -18,6 +19,7 @@ from tests.support.server import HANG_UP, Response, ScriptedServer, completion
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(retries, "_FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr(quota, "_SECONDS_PER_RETRY", 0.1)
 
 
 def error(status, message="no", headers=None, **fields):
@@ -50,8 +52,7 @@ def test_a_passing_fault_is_retried_and_each_attempt_counts(server, fault):
     assert (run.texts, run.spending.calls, len(server.calls)) == (["ok"], 3, 3)
 
 
-@pytest.mark.parametrize("retries", [0, 2])
-@pytest.mark.parametrize("status", [429, 500])
+@pytest.mark.parametrize(("status", "retries"), [(429, 0), (500, 0), (500, 2)])
 def test_retries_bound_the_requests(server, status, retries):
     server.script = lambda call: error(status)
     assert isinstance(ask(served(server, retries=retries)).only, CallFailed)
@@ -81,7 +82,8 @@ def test_the_forms_of_retry_after():
         assert retry_after({"Retry-After": nonsense}) is None
 
 
-def test_a_storm_of_429s_loses_nothing(server):
+def test_a_storm_of_429s_loses_nothing(server, monkeypatch):
+    monkeypatch.setattr(quota, "_SECONDS_PER_RETRY", 30)
     chance = random.Random(1)
     throttle = error(429, headers={"retry-after-ms": "1"})
     # Until the last few: with nothing else to get through, a storm and a quota look alike.
@@ -160,7 +162,8 @@ def test_a_quota_that_runs_out_midway_stops_the_run(server):
     server.script = lambda call: "ok" if len(server.calls) <= 5 else error(429)
     run = ask(served(server, concurrency=1), cases(100))
     assert isinstance(run.outcomes[-1], RunStopped)
-    assert len(server.calls) == 5 + 3 * 5
+    assert "0.4 s of waiting" in str(run.outcomes[-1])
+    assert len(server.calls) < 30
 
 
 def test_a_stall_ends_at_the_timeout(server):
