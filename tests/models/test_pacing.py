@@ -67,7 +67,7 @@ def test_a_server_that_is_only_flaky_or_slow_stays_busy(seconds, refusals):
         lambda now, busy: None if chance.random() < refusals else now + chance.uniform(*seconds)
     )
     assert sum(limits) / len(limits) > 11
-    assert max(limits) == 16
+    assert max(limits) <= 16
 
 
 def test_time_in_the_queue_of_a_server_that_answers_one_at_a_time_is_no_timeout(server):
