@@ -384,6 +384,8 @@ class Usage(Part):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0  # None: unknown
+    cache_read_tokens: int = 0  # of the input, from the provider's prompt cache
+    cache_write_tokens: int = 0  # of the input, into that cache
 
 
 class Metrics(Part):
