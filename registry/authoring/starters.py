@@ -7,8 +7,7 @@ import tomlkit
 
 from registry.editing import quoted
 from registry.formats.layout import SYSTEM_FILE, USER_FILE
-
-DEFAULT_MODEL = "openai/gpt-4o-mini"
+from registry.models.providers import DEFAULT_MODEL as DEFAULT_MODEL
 
 _SETTINGS = """\
 format = 1
@@ -18,7 +17,7 @@ roots = [{root}]
 name = {name}  # "provider/model", "local/<hub id>", or with base_url the server's own name
 {server}
 # api_key_env = "MY_API_KEY"  # a variable's name, if not the provider's usual one
-# params = {{ temperature = 0.7 }}  # use what production uses
+# params = {{ max_completion_tokens = 4000 }}  # use what production uses
 """
 _SYSTEM = """\
 You are a support assistant. Answer briefly, and say so when you do not know.

@@ -13,6 +13,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "runs", nargs="+", type=Path, metavar="RUN.json", help="a saved run, or all its shards"
     )
+    add_destination(parser)
+    parser.add_argument(
+        "--if-changed",
+        action="store_true",
+        help="when no prompt changed, update an earlier comment but add none",
+    )
+
+
+def add_destination(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--forge",
         choices=list(FORGES),
@@ -27,17 +36,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pr", type=options.positive, metavar="NUMBER", help="the pull or merge request"
     )
-    parser.add_argument(
-        "--if-changed",
-        action="store_true",
-        help="when no prompt changed, update an earlier comment but add none",
-    )
     parser.epilog = "The token comes from GITHUB_TOKEN, GITEA_TOKEN or GITLAB_TOKEN."
 
 
+def flags(arguments: argparse.Namespace) -> Flags:
+    return Flags(arguments.forge, arguments.api_url, arguments.repo, arguments.pr)
+
+
 def run(arguments: argparse.Namespace) -> int:
-    flags = Flags(arguments.forge, arguments.api_url, arguments.repo, arguments.pr)
-    outcome = publish(load_run(arguments.runs), flags, os.environ, if_changed=arguments.if_changed)
+    report = load_run(arguments.runs)
+    outcome = publish(report, flags(arguments), os.environ, if_changed=arguments.if_changed)
     if outcome.is_warning:
         options.warn(outcome.message)
     else:

@@ -37,7 +37,9 @@ class _Job(NamedTuple):
     project_id: str = ""
 
 
-def destination(flags: Flags, variables: Variables) -> Destination:
+def destination(
+    flags: Flags, variables: Variables, *, needs_pull_request: bool = True
+) -> Destination:
     running_on = detect(variables)
     forge = FORGES[flags.forge] if flags.forge else running_on or _guess(flags, variables)
     # One forge's variables, and its token, must not steer a request to another.
@@ -49,7 +51,7 @@ def destination(flags: Flags, variables: Variables) -> Destination:
         said = f"'{repo}' is not a repository's name" if repo else "The repository is not known"
         raise RegistryError(f"{said}. Pass --repo OWNER/NAME.")
     number = flags.number or (int(job.number) if job.number.isdecimal() else None)
-    if number is None and running_on is None:
+    if number is None and running_on is None and needs_pull_request:
         raise RegistryError("The pull request is not known. Pass --pr NUMBER.")
     web_url = job.web_url.rstrip("/") if not flags.api_url else ""
     web_url = web_url or _web_url(forge, api_url)

@@ -8,9 +8,10 @@ from itertools import count
 from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
 
 from registry import __version__, limits
+from registry.certificates import system_context
 from registry.errors import RegistryError
 from registry.redaction import Redactor
 from registry.retries import is_temporary, retry_after
@@ -29,6 +30,7 @@ class Forge(NamedTuple):
     permission: str  # how to give a token the right to comment
     limit: int  # on the length of one comment
     api_suffix: str
+    repository: str
     pull: str
     comments: str
     comment: str
@@ -44,6 +46,7 @@ GITHUB = Forge(
     permission="Give the job 'permissions: pull-requests: write'",
     limit=65_536,
     api_suffix="/api/v3",
+    repository="/repos/{repo}",
     pull="/repos/{repo}/pulls/{number}",
     comments="/repos/{repo}/issues/{number}/comments",
     comment="/repos/{repo}/issues/comments/{id}",
@@ -67,6 +70,7 @@ GITLAB = Forge(
     permission="Use an access token with the scope api, since a job token cannot post",
     limit=1_000_000,
     api_suffix="/api/v4",
+    repository="/projects/{project}",
     pull="/projects/{project}/merge_requests/{number}",
     comments="/projects/{project}/merge_requests/{number}/notes",
     comment="/projects/{project}/merge_requests/{number}/notes/{id}",
@@ -120,7 +124,7 @@ class Api:
         self._headers = {"Accept": "application/json", "User-Agent": f"registry/{__version__}"}
         self._headers.update(headers)
         self._secrets = secrets
-        self._opener = build_opener(_NoRedirects)
+        self._opener = build_opener(_NoRedirects, HTTPSHandler(context=system_context()))
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         request = Request(self._url + path, headers=self._headers, method=method)
@@ -183,6 +187,9 @@ class PullRequest:
             if error.temporary:  # without the user, our comment could be missed and duplicated
                 raise
             return None
+
+    def read_repository(self) -> None:
+        self._api.call("GET", self.forge.repository.format(**self._names))
 
     def head(self) -> str | None:
         """The pull request's newest commit, if the token may read that."""

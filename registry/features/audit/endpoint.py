@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import aiohttp
 from yarl import URL
 
-from registry import __version__, limits
+from registry import __version__, certificates, limits
 from registry.checks.answer import Answer
 from registry.checks.extraction import NoJson, parse_json
 from registry.checks.fields import select
@@ -224,7 +224,7 @@ class Endpoint:
         self._count()
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
+                connector=aiohttp.TCPConnector(limit=0, ssl=certificates.system_context()),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 # Past this threshold aiohttp would round the limit up to a whole second.
                 timeout=aiohttp.ClientTimeout(
@@ -261,8 +261,7 @@ class Endpoint:
         if isinstance(error, TimeoutError):
             return f"timed out: no complete reply from {host} within {self._seconds:g} s"
         if isinstance(error, aiohttp.ClientSSLError):
-            fix = "For a private authority, name its file in SSL_CERT_FILE"
-            return f"no secure connection to {host}. Check http or https. {fix}"
+            return f"no secure connection to {host}. {certificates.ADVICE.rstrip('.')}"
         if isinstance(error, aiohttp.ClientConnectorError):
             number = error.errno or 0
             return (

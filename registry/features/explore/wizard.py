@@ -25,6 +25,7 @@ from registry.features.explore.dimensions import (
     needing_no_model,
     selection_fault,
 )
+from registry.models.providers import DEFAULT_MODEL
 from registry.targets.function import top_level_functions
 from registry.tree.folder import FolderTree
 from registry.tree.location import Location
@@ -89,9 +90,7 @@ def _function_settings(catalog: Catalog, file: Path) -> str:
     rewrites = any(load_dimension(catalog, n).file.instruction for n in settings["dimensions"])
     needed = {"judge"} if settings["rules"] else set()
     if (needed | ({"mutator"} if rewrites else set())) - set(catalog.settings.models):
-        settings["llm_model"] = _ask(
-            "The model that judges and rewrites", str, "openai/gpt-4o-mini"
-        )
+        settings["llm_model"] = _ask("The model that judges and rewrites", str, DEFAULT_MODEL)
         question = "The NAME of the variable that holds its key (none: the provider's usual one)"
         settings["llm_api_key_env"] = _ask(question, _variable_name)
     stated = {name: value for name, value in settings.items() if value}

@@ -57,7 +57,7 @@ def first_provider(files: SuiteFiles, config: Item) -> Provider:
         if written is None and len(entry.value) == 1:  # `openai:gpt-4o: {config: …}`
             [(written, entry)] = entry.table("a provider").items()
     if not isinstance(written, str):
-        raise entry.place.fault("the provider has no id", "Add one, such as openai:gpt-4o-mini.")
+        raise entry.place.fault("the provider has no id", "Add one, in the form openai:MODEL.")
     if _APPLICATION.match(written) or script_of(written):
         shown = written if written.startswith("file:") else written.partition("://")[0]
         cause = f"the provider '{shown}' is not supported, as it is not a chat model"
