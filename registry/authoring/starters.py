@@ -18,6 +18,12 @@ name = {name}  # "provider/model", "local/<hub id>", or with base_url the server
 {server}
 # api_key_env = "MY_API_KEY"  # a variable's name, if not the provider's usual one
 # params = {{ max_completion_tokens = 4000 }}  # use what production uses
+
+# [models.writer]  # drafts cases for lines that no case tests, in `diff` and `registry generate`
+# name = {name}
+
+[gate]
+untested = "warn"  # say which changed lines no case tests. Or "off", or "block"
 """
 _SYSTEM = """\
 You are a support assistant. Answer briefly, and say so when you do not know.

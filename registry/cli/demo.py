@@ -23,6 +23,8 @@ The repository is yours to play in. To repair the branch and keep its harmless e
   {registry} fix main..HEAD --apply
 To test that repair, or any edit of your own under data/acme/prompts/support/:
   {registry} diff main
+To see which lines of the prompt its cases test:
+  {registry} cover
 With a model of your own:
   {registry} demo --model llama3.2 --base-url http://localhost:11434/v1"""
 

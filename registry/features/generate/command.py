@@ -117,7 +117,7 @@ class Generate(FollowUp):
             sample.failed_checks = [result.name for result in failures]
             sample.details = [result.message for result in failures]
             report.status, report.samples = "failing", [sample]
-            report.keep = draft and keep_command(self._run, self._head, draft)
+            report.keep = keep_command(self._run, self._head, draft) if draft else None
         elif trial.units and self._saved[trial.units[0]] >= DRAFTS_FOR_A_LINE:
             report.note = f"its line already has {DRAFTS_FOR_A_LINE} new cases"
         elif trial.units and draft and case:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from registry.catalog.chains import find_chain
 from registry.engine.judges import is_judge
 from registry.engine.run import WRITER, FollowUp, Options, Run
 from registry.engine.sides import one_side
@@ -46,10 +47,10 @@ def edited_prompts(run: Run) -> Iterator[tuple[Change[PromptSubject], list["Chan
 def prompts_run(location: Location, options: Options) -> Run:
     """The run of `cover` or `generate`, which take prompts and not chains."""
     run = one_side(location, options)
-    for change in run.changes:
-        if change.head.kind == "chain" and change.id in options.prompts:
-            steps = listed(dict.fromkeys(step.id for step in change.head.steps.values()))
+    for name in options.prompts:
+        if not run.head.find(name) and (chain := find_chain(run.head, name)):
+            steps = listed(dict.fromkeys(step.prompt.id for step in chain.steps))
             raise RegistryError(
-                f"{change.id} is a chain, which has no lines of its own. Name its prompts: {steps}."
+                f"{name} is a chain, which has no lines of its own. Name its prompts: {steps}."
             )
     return run

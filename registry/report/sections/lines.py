@@ -64,7 +64,7 @@ def changed(report: Report, room: DisplayLimits) -> list[Block]:
     def describe(line: LineReport) -> Text:
         note = f" ({room.clip(line.note)})" if line.note else ""
         where = place(room.clip(line.path, 2), line.line)
-        return (f"{_sentence(line)}{note}: ", Span(room.clip(line.text), "code"), " in ", where)
+        return (where, f" {_sentence(line)}{note}: ", Span(room.clip(line.text), "code"))
 
     # Prompts that share a file can each leave the same line untested.
     lines = list({(n.path, n.line, n.text, n.status): n for _, n in open_lines}.values())
