@@ -1,162 +1,132 @@
-"""Finding the prompt files that a repository already has, and registering them where they are."""
+"""Registers a prompt where the application keeps it, once it is known to be sent faithfully."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from registry.authoring.finding.search import Candidate, words_in
 from registry.authoring.starters import starter_cases
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import inputs_of
+from registry.catalog.fidelity import unfaithful
+from registry.catalog.prompts import PromptFolder
 from registry.catalog.validation import prompt_problems
 from registry.editing import quoted
 from registry.errors import InvalidFiles, collecting
+from registry.formats import Locator
 from registry.formats.layout import folder_of
-from registry.formats.templates import Syntax, Templates
-from registry.globs import matches_any
-from registry.tree.base import within
+from registry.formats.version import Version
 from registry.tree.folder import OverlayTree
 
-_JINJA = (".jinja", ".jinja2", ".j2")
-_ENDINGS = (*_JINJA, ".md", ".markdown", ".txt", ".prompt")
-_NOT_PROMPTS = re.compile(r"(readme|changelog|license|contributing|requirements)\b", re.IGNORECASE)
-_ELSEWHERE = {"docs", "doc", "node_modules", "site-packages", "vendor"}
-_ROLE_WORDS = {"system", "user"}
-_COMMON_WORDS = {*_ROLE_WORDS, "prompt", "prompts", "template", "templates", "md", "txt"}
 USER_INPUT = "message"
+_COMMON_WORDS = {"system", "user", "prompt", "prompts", "template", "templates", "md", "txt"}
+_SYNTAXES = """  # "jinja", "format" (Python's {name}) or "plain\""""
+_OUTPUT = """
+[output]
+attempts = 1  # the application does not ask again after a malformed answer
+format = "auto"  # plain text, or JSON once schema is set
+"""
 
 
 @dataclass(frozen=True)
 class Adoption:
-    """A prompt to register: the files that stay in place, and those that its new folder gets."""
+    """A prompt to register: the text that stays in place, and the files of its new folder."""
 
     id: str
     sources: Sequence[str]
+    inputs: Sequence[str]
     folder: str
     files: dict[str, str]
+    own_cases: int  # that its source holds
 
 
-def unregistered(catalog: Catalog, paths: Iterable[str]) -> list[str]:
-    """Of some files, those that no prompt holds or names yet."""
-    taken: set[str] = set()
+def registered(catalog: Catalog) -> set[Locator]:
+    """The files, constants and keys that some prompt already sends."""
+    taken: set[Locator] = set()
     for id in catalog.ids:
         with collecting([]):
             prompt = catalog.prompt(id)
-            taken.update(prompt.version(prompt.live).depends_on)
-    roots = [root for root in catalog.settings.roots if root != catalog.settings.folder]
-    return [
-        path
-        for path in paths
-        if path not in taken and not any(within(path, root) for root in roots)
-    ]
+            version = prompt.version(prompt.live)
+            taken.update(Locator(each.path, each.key) for each in version.excerpts.values())
+            taken.update(Locator(path) for path in prompt.stated.paths)
+            taken.update(prompt.source_places)
+    return taken
 
 
-def looks_like_a_prompt(catalog: Catalog, path: str) -> bool:
-    settings = catalog.settings
-    if not within(path, settings.folder) or catalog.id_of(path):
-        return False
-    *folders, name = path[len(settings.folder) :].lstrip("/").lower().split("/")
-    if not name.endswith(_ENDINGS) or _NOT_PROMPTS.match(name) or name.startswith((".", "_")):
-        return False
-    if any(folder.startswith(".") or folder in _ELSEWHERE for folder in folders):
-        return False
-    named = "prompt" in name or "system" in _words(name) or any("prompt" in f for f in folders)
-    included = matches_any(path, settings.scan.include, settings.folder)
-    return (named or included) and not matches_any(path, settings.scan.exclude, settings.folder)
-
-
-def adoptions(catalog: Catalog, paths: Sequence[str]) -> Iterator[Adoption | InvalidFiles]:
-    """One for each prompt, or why it cannot be registered. A system and a user file pair up."""
+def adoptions(
+    catalog: Catalog, candidates: Iterable[Candidate | InvalidFiles]
+) -> Iterator[Adoption | InvalidFiles]:
+    """One for each prompt, or why it cannot be registered."""
     taken = {id.casefold() for id in catalog.ids}
-    for group in _paired(paths):
-        id = _free_id(group[0], taken)
+    for candidate in candidates:
         try:
-            yield _adoption(catalog, id, group)
-            taken.add(id.casefold())
+            if isinstance(candidate, InvalidFiles):
+                raise candidate
+            yield (adoption := _adoption(catalog, _free_id(candidate, taken), candidate))
+            taken.add(adoption.id.casefold())
         except InvalidFiles as error:
             yield error
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", posixpath.splitext(name)[0].lower())
-
-
-def _role(path: str) -> str | None:
-    roles = _ROLE_WORDS.intersection(_words(posixpath.basename(path)))
-    return roles.pop() if len(roles) == 1 else None
-
-
-def _paired(paths: Sequence[str]) -> Iterator[list[str]]:
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for path in paths:
-        folder, name = posixpath.split(path)
-        rest = [word for word in _words(name) if word not in _ROLE_WORDS]
-        groups.setdefault((folder, *rest), []).append(path)
-    for group in groups.values():
-        if len(group) == 2 and set(map(_role, group)) == _ROLE_WORDS:
-            yield sorted(group, key=lambda path: _role(path) != "system")
-        else:
-            yield from ([path] for path in group)
-
-
-def _free_id(path: str, taken: set[str]) -> str:
-    """The file's name, with its folders' names in front until no other prompt has it."""
-    *folders, name = path.split("/")
-    parts = [_words(f"{folder}.") for folder in folders] + [_words(name)]
-    telling = ["-".join(w for w in words if w not in _COMMON_WORDS) for words in parts]
+def _free_id(candidate: Candidate, taken: set[str]) -> str:
+    """Its name, with its file's and folders' names in front until no other prompt has it."""
+    path, key = next(iter(candidate.places.values()))
+    *folders, file = path.split("/")
+    own = [candidate.name] if candidate.name else [posixpath.splitext(file)[0], key]
+    telling = [
+        "-".join(word for word in words_in(name) if word not in _COMMON_WORDS)
+        for name in (*folders, *own)
+    ]
     telling = [*filter(None, telling)] or ["assistant"]
     names = ["-".join(telling[start:]) for start in reversed(range(len(telling)))]
     names += (f"{names[0]}-{number}" for number in range(2, len(taken) + 3))
     return next(name for name in names if name.casefold() not in taken)
 
 
-def _adoption(catalog: Catalog, id: str, paths: Sequence[str]) -> Adoption:
-    root = catalog.settings.roots[0]
-    folder = folder_of(root, id)
-    syntax, has_inputs = _syntax(catalog, paths)
-    # A lone file with blanks to fill in is the question; one without is the instructions.
-    roles = {_role(path) or ("user" if has_inputs else "system"): path for path in paths}
-    home = catalog.settings.folder or "."
-    source = [f"{role} = {quoted(posixpath.relpath(path, home))}" for role, path in roles.items()]
+def _manifest(catalog: Catalog, candidate: Candidate) -> str:
     lines = ["format = 1"]
-    if "user" not in roles:
+    if set(candidate.places) == {"system"}:
         lines.append(f"user_input = \"{USER_INPUT}\"  # a case's input that is the user's message")
         lines.append(f'untrusted = ["{USER_INPUT}"]  # where packs place their attacks')
-    lines += ["", "[source]  # the text stays where the application reads it", *source]
-    lines.append(f'syntax = "{syntax}"  # "jinja", "format" (Python\'s {{name}}) or "plain"')
-    files = {"prompt.toml": "\n".join(lines) + "\n"}
-    inputs = inputs_of(_tried(catalog, id, folder, files).prompt(id).version(None))
-    with_cases = {**files, **starter_cases(sorted(inputs))}
-    # A template that wants lists or tables cannot render the starter cases' plain text.
-    with suppress(InvalidFiles):
-        _tried(catalog, id, folder, with_cases)
-        files = with_cases if inputs else files
-    return Adoption(id, paths, folder, files)
+    lines += ["", "[source]  # the text stays where the application reads it"]
+    for key, place in candidate.places.items():
+        path = posixpath.relpath(place.path, catalog.settings.folder or ".")
+        lines.append(f"{key} = {quoted(str(place._replace(path=path)))}")
+    for key, value in candidate.settings.items():
+        lines.append(f"{key} = {quoted(value)}{_SYNTAXES * (key == 'syntax')}")
+    return "\n".join(lines) + "\n" + _OUTPUT
 
 
-def _tried(catalog: Catalog, id: str, folder: str, files: dict[str, str]) -> Catalog:
-    """The catalog as it would be with these files. Raises InvalidFiles unless it is valid."""
-    added = {f"{folder}/{name}": text.encode() for name, text in files.items()}
-    after = Catalog(OverlayTree(catalog.tree, added), catalog.settings)
-    if problems := prompt_problems(after.prompt(id)):
+def _adoption(catalog: Catalog, id: str, candidate: Candidate) -> Adoption:
+    folder = folder_of(catalog.settings.roots[0], id)
+    files = {"prompt.toml": _manifest(catalog, candidate)}
+    prompt = _tried(catalog, id, folder, files)
+    if problems := list(unfaithful(prompt)):
         raise InvalidFiles(problems)
-    return after
-
-
-def _syntax(catalog: Catalog, paths: Sequence[str]) -> tuple[Syntax, bool]:
-    """The syntax in which the files have blanks to fill in, and whether there are any."""
-    templates = Templates(catalog.tree, catalog.settings.roots[0])
-
-    def has_inputs(syntax: Syntax) -> bool:
-        loaded = [templates.load(path, syntax) for path in paths]
-        return any(template.variables for template in loaded)
-
-    if any(path.lower().endswith(_JINJA) for path in paths):
-        return "jinja", has_inputs("jinja")
-    guesses: tuple[Syntax, ...] = ("format", "jinja")
-    for syntax in guesses:
+    inputs = sorted(inputs_of(prompt.version(None)))
+    if inputs and not prompt.cases:
+        with_cases = files | starter_cases(_needed(prompt.version(None), inputs))
+        # A template that wants lists or tables cannot render the starter cases' plain text.
         with suppress(InvalidFiles):
-            if has_inputs(syntax):
-                return syntax, True
-    return "plain", False
+            _tried(catalog, id, folder, with_cases)
+            files = with_cases
+    sources = [str(place) for place in candidate.places.values()]
+    return Adoption(id, sources, inputs, folder, files, len(prompt.cases))
+
+
+def _needed(version: Version, inputs: Sequence[str]) -> Sequence[str]:
+    """The inputs that have no default. If all have one, a case must still give some."""
+    optional = {*version.defaults}
+    for part in (part for message in version.messages for part in message.text_parts):
+        optional |= part.optional
+    return [name for name in inputs if name not in optional] or inputs
+
+
+def _tried(catalog: Catalog, id: str, folder: str, files: dict[str, str]) -> PromptFolder:
+    """The prompt as it would be with these files. Raises InvalidFiles unless it is valid."""
+    added = {f"{folder}/{name}": text.encode() for name, text in files.items()}
+    prompt = Catalog(OverlayTree(catalog.tree, added), catalog.settings).prompt(id)
+    if problems := prompt_problems(prompt):
+        raise InvalidFiles(problems)
+    return prompt

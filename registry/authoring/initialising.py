@@ -10,24 +10,29 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from registry import atomic, installation
-from registry.authoring import adoption
+from registry.authoring import adoption, finding
 from registry.authoring.adoption import Adoption
+from registry.authoring.finding.search import Candidate, Search
 from registry.authoring.starters import starter_prompt, starter_settings
 from registry.catalog.catalog import Catalog
 from registry.catalog.lookup import catalog_of
 from registry.editing import create_folder
 from registry.errors import InvalidFiles, RegistryError
+from registry.formats import Locator
 from registry.models.providers import LOCAL, key_variables, missing_key, provider_of
 from registry.settings import ModelSettings, default_settings, load_settings
+from registry.tree.base import within
 from registry.tree.folder import FolderTree, OverlayTree
 from registry.tree.location import SETTINGS_FILE, Location, locate
 from registry.tree.plumbing import git, tracked_and_new_files
 from registry.tree.repository import is_ignored
+from registry.wording import counted
 
 # This is not a valid account name, so a workflow that still has it cannot run a stranger's code.
 PLACEHOLDER = "__OWNER__/__REPOSITORY__@__COMMIT__"
@@ -76,33 +81,64 @@ def survey(
     else:
         text = starter_settings(_prompts_root(location), model, base_url)
         catalog = catalog_of(OverlayTree(tree, {location.config: text.encode()}), location)
-    if named:
-        paths = list(dict.fromkeys(_repository_path(location, path) for path in named))
-    else:
-        every = tracked_and_new_files(location.root) if location.in_git else tree.walk()
-        likely = (path for path in every if adoption.looks_like_a_prompt(catalog, path))
-        paths = [path for path in likely if (location.root / path).is_file()]
-    offers, free = [], adoption.unregistered(catalog, paths)
-    notes += [f"{path} is already in the registry." for path in paths if named and path not in free]
-    for offer in adoption.adoptions(catalog, free):
+    offers, refused = [], []
+    for offer in adoption.adoptions(catalog, _unregistered(location, catalog, named, notes)):
         if isinstance(offer, Adoption):
             offers.append(offer)
-        elif named:
-            raise offer
         else:
-            notes.append(f"Not registered: {offer.problems[0]}")
+            refused.append(offer)
+    # In a file that the user names, one prompt that cannot be read does not hold up the others.
+    if named and refused and not _all_served(location, named, offers):
+        raise InvalidFiles(problem for error in refused for problem in error.problems)
+    notes += (f"Not registered: {error.problems[0]}" for error in refused)
     return Survey(location, text, catalog, offers, notes)
 
 
-def initialise(found: Survey, register: bool, hook: bool, workflow: bool) -> Iterator[str]:
+def _unregistered(
+    location: Location, catalog: Catalog, named: Sequence[Path], notes: list[str]
+) -> Iterator[Candidate | InvalidFiles]:
+    @cache
+    def files() -> list[str]:
+        every = tracked_and_new_files(location.root) if location.in_git else catalog.tree.walk()
+        return [path for path in every if (location.root / path).is_file()]
+
+    search = Search(catalog, bool(named), files)
+    if named:
+        places = list(dict.fromkeys(_place(location, path) for path in named))
+    else:
+        places = [Locator(path) for path in files() if search.is_application(path)]
+    roots = [root for root in catalog.settings.roots if root != catalog.settings.folder]
+    inside = {place for place in places if any(within(place.path, root) for root in roots)}
+    notes += (
+        f"{place} is already in the registry." for place in places if named and place in inside
+    )
+    taken = adoption.registered(catalog)
+    for found in finding.candidates(search, [place for place in places if place not in inside]):
+        known = [] if isinstance(found, InvalidFiles) else [*taken & {*found.places.values()}]
+        if not known:
+            yield found
+        elif named:
+            notes.append(f"{min(known)} is already in the registry.")
+
+
+def _all_served(location: Location, named: Sequence[Path], offers: list[Adoption]) -> bool:
+    sources = [Locator.parse(source) for offer in offers for source in offer.sources]
+    places = (_place(location, path) for path in named)
+    return all(not place.key and any(s.path == place.path for s in sources) for place in places)
+
+
+def initialise(
+    found: Survey, chosen: Sequence[Adoption], hook: bool, workflow: bool
+) -> Iterator[str]:
     """Write the files, and yield what to tell the user."""
     location, settings = found.location, found.catalog.settings
     yield from found.notes
     if found.settings_text is not None:
         yield _add(location, location.config, found.settings_text)
-    for offer in found.offers if register else ():
+    for offer in chosen:
         create_folder(location.root / offer.folder, offer.files)
         cases = "two starter cases" if len(offer.files) > 1 else "no cases yet"
+        cases = f"{counted(offer.own_cases, 'case')} of its own" if offer.own_cases else cases
         yield f"Registered {' and '.join(offer.sources)} as {offer.id}: {offer.folder}/, {cases}"
     if not (found.offers or found.catalog.ids):
         folder = posixpath.join(settings.roots[0], "prompts", _EXAMPLE)
@@ -113,7 +149,7 @@ def initialise(found: Survey, register: bool, hook: bool, workflow: bool) -> Ite
     if workflow and location.in_git:
         yield from _add_workflow(location)
     yield ""
-    yield from _next_steps(found, register)
+    yield from _next_steps(found, bool(chosen))
 
 
 def _add_workflow(location: Location) -> Iterator[str]:
@@ -128,7 +164,7 @@ def _add_workflow(location: Location) -> Iterator[str]:
 
 def _next_steps(found: Survey, registered: bool) -> Iterator[str]:
     if found.offers and not registered:
-        yield "To register the files that were found: registry init --yes (or name some of them)"
+        yield "To register them all: registry init --yes. To register some: registry init FILE#NAME"
         if not found.catalog.ids:
             return
     model = found.catalog.settings.models.get("default")
@@ -154,6 +190,11 @@ def _prompts_root(location: Location) -> str:
     return (
         _OTHER_ROOT if taken or (location.in_git and is_ignored(location.root, probe)) else "data"
     )
+
+
+def _place(location: Location, written: Path) -> Locator:
+    path, key = Locator(str(written)) if written.is_file() else Locator.parse(str(written))
+    return Locator(_repository_path(location, Path(path)), key)
 
 
 def _repository_path(location: Location, path: Path) -> str:

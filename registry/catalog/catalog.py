@@ -4,7 +4,7 @@ import posixpath
 from functools import cache, cached_property
 from pathlib import Path
 
-from registry.catalog.prompts import PromptFolder
+from registry.catalog.prompts import CodePermit, PromptFolder
 from registry.errors import NotFound, invalid, suggest
 from registry.formats import layout
 from registry.formats.templates import Templates
@@ -17,8 +17,8 @@ from registry.tree.location import Location
 class Catalog:
     """Finding one prompt never reads, or even lists, the others."""
 
-    def __init__(self, tree: Tree, settings: Settings) -> None:
-        self.tree, self.settings = tree, settings
+    def __init__(self, tree: Tree, settings: Settings, code: CodePermit | None = None) -> None:
+        self.tree, self.settings, self.code = tree, settings, code or CodePermit()
         self._prompts: dict[str, PromptFolder | None] = {}
         self._templates: dict[str, Templates] = {}
 
@@ -96,7 +96,9 @@ class Catalog:
             raise invalid(others[0][1], None, cause, "Rename one of them.")
         if root not in self._templates:
             self._templates[root] = Templates(self.tree, root)
-        return PromptFolder(id, folder, self.tree, self.settings.folder, self._templates[root])
+        return PromptFolder(
+            id, folder, self.tree, self.settings.folder, self._templates[root], self.code
+        )
 
 
 @cache

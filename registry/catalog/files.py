@@ -15,6 +15,7 @@ from registry.settings.types import parameter_faults
 from registry.shapes import Shape
 
 Name = Annotated[str, Field(min_length=1)]
+Syntax = Literal["jinja", "format", "plain"]
 Assertions = Annotated[dict[str, Any], AfterValidator(verify_assertions)]
 
 
@@ -63,14 +64,26 @@ class Source(Shape):
 
     system: Name | None = None
     user: Name | None = None
-    syntax: Literal["jinja", "format", "plain"] = "jinja"
+    syntax: Syntax = "jinja"
+    system_syntax: Syntax | None = None  # where the two messages are filled in differently
+    user_syntax: Syntax | None = None
     file: Name | None = None  # a whole conversation
     format: Annotated[str, AfterValidator(_known_format)] | None = None  # of `file`
+    function: Annotated[str, Field(pattern=r"^.+\.py:\w+$")] | None = None  # FILE:NAME
+    command: Annotated[list[Name], Field(min_length=1)] | None = None
+    paths: list[Name] = []  # the other files that the function or command builds the prompt from
 
     @model_validator(mode="after")
     def _one_place(self) -> "Source":
         if self.file and (self.system or self.user):
             raise ValueError("file gives every message, so give it without system and user")
+        ways = [self.system or self.user, self.file, self.function, self.command]
+        if (self.function or self.command) and sum(map(bool, ways)) > 1:
+            raise ValueError("a function or a command gives every message, so give it alone")
+        if self.paths and not (self.function or self.command):
+            raise ValueError("paths lists the files of a function or a command, and there is none")
+        if self.command and not self.paths:
+            raise ValueError('a command needs the files that it reads, such as paths = ["lib/**"]')
         if self.format and not self.file:
             raise ValueError("format describes file. For system and user, set syntax")
         return self
@@ -81,14 +94,15 @@ class Output(Shape):
     model: Sent[Grading[Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None]] = None
     attempts: Sent[Annotated[int, Field(ge=1, le=3)]] = 3
     native: Sent[bool] = False  # send the schema as the provider's structured output
-    format: Sent[Grading[Literal["json", "yaml", "xml"]]] = "json"
+    # "auto" is JSON where there is a schema, a model or citations, and otherwise plain text.
+    format: Sent[Grading[Literal["json", "yaml", "xml", "auto"]]] = "json"
     citations: Grading[Annotated[str, AfterValidator(_json_path)] | None] = None
 
     @model_validator(mode="after")
     def _one_validator(self) -> "Output":
         if self.schema_file and self.model:
             raise ValueError("give schema or model, not both")
-        if self.native and self.format != "json":
+        if self.native and self.format not in ("json", "auto"):
             raise ValueError(f"native asks the provider for JSON, but format is {self.format}")
         return self
 

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from registry import jsonfile, tomlfile
 from registry.catalog.attachments import Attachments
@@ -30,6 +30,9 @@ from registry.formats.version import InputPart, MessageTemplate, TextPart, Versi
 from registry.hashing import digest
 from registry.shapes import Shape, read_toml
 from registry.tree.base import Tree, join
+
+if TYPE_CHECKING:
+    from registry.formats.built import Builder
 
 _CHECK_SYNTAX = "Check the commas, quotes and brackets."
 LIVE_LABEL = "production"
@@ -108,13 +111,22 @@ def read_tools(text: str, path: str) -> list[dict[str, Any]]:
     return list(tools.values())
 
 
+@dataclass
+class CodePermit:
+    """Gets a builder once `--allow-code` is given. Until then, no prompt's code can run."""
+
+    builder: "Builder | None" = None
+
+
 class PromptFolder:
-    def __init__(self, id: str, folder: str, tree: Tree, home: str, templates: Templates) -> None:
+    def __init__(
+        self, id: str, folder: str, tree: Tree, home: str, templates: Templates, code: CodePermit
+    ) -> None:
         """`home` is the folder of registry.toml, where `[source]` paths start."""
         self.id, self.folder, self.tree, self.home = id, folder, tree, home
         self.config_path = f"{folder}/{layout.PROMPT_FILE}"
         self.accepted_path = f"{folder}/accepted.toml"
-        self._templates = templates
+        self._templates, self._code = templates, code
         self._versions: dict[str | None, Version] = {}
 
     @cached_property
@@ -124,11 +136,24 @@ class PromptFolder:
     @property
     def output(self) -> Output:
         # The application that keeps its prompt in a file of its own has no repair loop.
-        return self.config.output or (Output(attempts=1) if self.stated.schema else Output())
+        output = self.config.output or (Output(attempts=1) if self.stated.schema else Output())
+        return output.model_copy(update={"format": "json"}) if output.format == "auto" else output
 
     @property
     def validates_answers(self) -> bool:
-        return self.config.output is not None or self.stated.schema is not None
+        output = self.config.output
+        if output and (output.format != "auto" or output.schema_file or output.model):
+            return True
+        return bool(output and output.citations) or self.stated.schema is not None
+
+    @property
+    def source_places(self) -> list[Locator]:
+        """The files, constants and keys that `source` names, from the top of the repository."""
+        source = self.config.source.model_dump() if self.config.source else {}
+        places = filter(
+            None, (*layout.source_locators(source).values(), layout.source_file(source))
+        )
+        return [place._replace(path=join(self.home, place.path) or "") for place in places]
 
     @property
     def stated(self) -> Stated:
@@ -331,6 +356,8 @@ class PromptFolder:
             raise self.problem(("source",), "source cannot be used with versions/", fix)
         if config.source and (locator := layout.source_file(config.source.model_dump())):
             return self._from_file(locator, config.source)
+        if config.source and (config.source.function or config.source.command):
+            return self._from_code(config.source)
         problems: list[Problem] = []
         system = user = None
         examples = []
@@ -353,12 +380,47 @@ class PromptFolder:
             user = MessageTemplate("user", (InputPart(config.user_input, folder),), "user")
         return Version(name, folder, tuple(filter(None, (system, *examples, user))))
 
-    def _from_file(self, locator: Locator, source: Source) -> Version:
+    def _require_alone(self, key: str) -> None:
         beside = (*layout.TEMPLATE_FILES.values(), layout.EXAMPLES_FILE)
         others = [name for name in beside if self.tree.is_file(f"{self.folder}/{name}")]
         if others := others + ["user_input"] * bool(self.config.user_input):
-            cause = f"source.file gives every message, so {others[0]} would not be sent"
-            raise self.problem(("source", "file"), cause, "Remove one of them.")
+            cause = f"source.{key} gives every message, so {others[0]} would not be sent"
+            raise self.problem(("source", key), cause, "Remove one of them.")
+
+    def _from_code(self, source: Source) -> Version:
+        from registry.formats import built
+
+        key = "function" if source.function else "command"
+        self._require_alone(key)
+        if source.function:
+            self._existing(self.home, source.function.rpartition(":")[0], ("source", key))
+        for pattern in source.paths:
+            if not any(built.matching(self.tree, self.home, pattern)):
+                cause = f"'{pattern}' matches no file, so an edit there would not be tested"
+                fix = f"Correct or remove it. It starts at {self.home or '.'}/."
+                raise self.problem(("source", "paths"), cause, fix)
+        program = built.Program(self.tree, self.home, source.function, source.command or ())
+        parameters, place = built.parameters_of(program)
+        root = self.folder.removesuffix(layout.folder_of("", self.id)).rstrip("/")
+
+        def is_own(path: str) -> bool:
+            owner = layout.owner_of(path, [root])
+            is_prompt = owner and self.tree.is_file(f"{layout.folder_of(*owner)}/prompt.toml")
+            return bool(is_prompt) or path == join(self.home, "registry.toml")
+
+        return built.BuiltVersion(
+            folder=self.folder,
+            program=program,
+            place=place or self.problem(("source", key), "", "").problems[0][:2],
+            parameters=parameters,
+            files=built.files_behind(program, source.paths, is_own),
+            builder=lambda: self._code.builder,
+            read_tools=read_tools,
+            example=lambda: next((case.input for case in self.cases), {}),
+        )
+
+    def _from_file(self, locator: Locator, source: Source) -> Version:
+        self._require_alone("file")
         path = self._existing(self.home, locator.path, ("source", "file"))
         file = SourceFile(self.tree, path, locator.key, self.folder, source.syntax, self._templates)
         return file.read(source.format)
@@ -370,11 +432,12 @@ class PromptFolder:
                 cause = f"source.{role} and {beside} both give the {role} message"
                 raise self.problem(("source", role), cause, "Remove one of them.")
             path = self._existing(self.home, locator.path, ("source", role))
-            locator, syntax = locator._replace(path=path), source.syntax
+            own = source.system_syntax if role == "system" else source.user_syntax
+            locator, syntax = locator._replace(path=path), own or source.syntax
             if locator.key:
                 from registry.formats.composed import part_of
 
-                stated = syntax if "syntax" in source.model_fields_set else None
+                stated = syntax if own or "syntax" in source.model_fields_set else None
                 reading = locator.format.reading(self.tree, *locator)
                 return MessageTemplate(role, (part_of(reading, stated, self._templates),), role)
         elif self.tree.is_file(beside):

@@ -60,7 +60,9 @@ def case_problems(
     problems = [problem for case in cases for problem in _faults(prompt, version, case)]
     # A retired version that takes none of today's cases need not take today's inputs either.
     for untrusted in prompt.config.untrusted if cases or name in prompt.in_use else ():
-        if not _reaches_a_message(version, untrusted, () if problems else cases):
+        if not _reaches_a_message(
+            version, untrusted, cases if version.can_render and not problems else ()
+        ):
             which = f" of version {name}" if name else ""
             cause = f"the untrusted input '{untrusted}' reaches no message{which}"
             offer = suggest(untrusted, version.variables - {"data", "*"})
@@ -108,7 +110,8 @@ def fits(version: Version, case: Case) -> bool:
 
 def _faults(prompt: PromptFolder, version: Version, case: Case) -> Iterator[Problem]:
     try:
-        render_case(version, case)
+        if version.can_render:
+            render_case(version, case)
     except InvalidFiles as error:
         yield from error.problems
     if case.expectation.step_checks:

@@ -2,6 +2,7 @@ import argparse
 
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import chain_ids, find_chain
+from registry.catalog.fidelity import unfaithful
 from registry.catalog.validation import assertion_warnings
 from registry.cli import options
 from registry.engine.pipeline import validate_catalog
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     prompts = [catalog.prompt(id) for id in catalog.ids]
     chains = [chain for id in chain_ids(catalog) if (chain := find_chain(catalog, id))]
     for prompt in prompts:
-        for warning in assertion_warnings(prompt):
+        for warning in (*unfaithful(prompt), *assertion_warnings(prompt)):
             options.warn(str(warning))
     cases = sum(len(prompt.cases) for prompt in prompts) + sum(len(c.cases) for c in chains)
     also = f", {counted(len(chains), 'chain')}" if chains else ""

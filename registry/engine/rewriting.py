@@ -22,7 +22,7 @@ def with_texts(subject: S, catalog: Catalog, texts: Mapping[Excerpt, str]) -> S:
 
 def with_files(catalog: Catalog, files: Files) -> Catalog:
     tree = OverlayTree(catalog.tree, {path: text.encode() for path, text in files.items()})
-    return Catalog(tree, catalog.settings)
+    return Catalog(tree, catalog.settings, catalog.code)
 
 
 def rewritten_files(tree: Tree, texts: Mapping[Excerpt, str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from registry.catalog.catalog import Catalog
 from registry.catalog.chains import ChainFolder, find_chain
 from registry.catalog.lookup import catalog_of, select
 from registry.catalog.validation import case_problems, file_problems
+from registry.engine.building import allow_building
 from registry.engine.pairing import pair_prompts, with_chains
 from registry.engine.run import Contribution, History, Options, Run, no_baseline
 from registry.engine.subjects import Change
@@ -97,6 +98,8 @@ def two_revisions(location: Location, options: Options, written: str | None) -> 
     # A trusted head may move the roots, and its prompts are then found under their old ones.
     base = Catalog(base_tree, before if policy is own else _with_roots_of(before, policy))
     models = ModelChoice(before, own, policy, options.model, options.head_model)
+    if options.allow_code:
+        allow_building([base, head], location, policy, trusted=trusted is head)
     history = History(repository, revisions.merge_base, revisions.head, paths)
     every = options.head_model or _differ(before, own) or {*before.roots} != {*own.roots}
     ids = {*base.ids, *head.ids} if every else affected_ids(base, head, history)

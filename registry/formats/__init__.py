@@ -42,6 +42,9 @@ class Locator(NamedTuple):
         path, _, key = written.rpartition("#")
         return cls(path, key) if path.lower().endswith(KEYED_ENDINGS) else cls(written)
 
+    def __str__(self) -> str:
+        return f"{self.path}#{self.key}" if self.key else self.path
+
     def read(self, tree: Tree) -> list[Excerpt]:
         """The text's own excerpt, and then those that it uses. Raises InvalidFiles."""
         return (self.format if self.key else WHOLE_FILE).read(tree, self.path, self.key)

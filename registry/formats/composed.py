@@ -9,7 +9,15 @@ from typing import Any
 from registry.errors import InvalidFiles, Problem
 from registry.formats.excerpts import Excerpt
 from registry.formats.templates import Syntax, Template, Templates
-from registry.formats.values import Computed, Reading, filled, form_of, inputs_in, outline
+from registry.formats.values import (
+    Computed,
+    Reading,
+    filled,
+    form_of,
+    inputs_in,
+    optional_in,
+    outline,
+)
 from registry.formats.version import TextPart
 
 PLACEHOLDERS: dict[Syntax, re.Pattern[str]] = {
@@ -54,6 +62,11 @@ class ComposedPart(TextPart):
     @property
     def paths(self) -> tuple[str, ...]:
         return self.reading.paths
+
+    @property
+    def optional(self) -> frozenset[str]:
+        value = self.reading.value
+        return optional_in(value) if isinstance(value, Computed) else frozenset()
 
     @property
     def form(self) -> list[object]:

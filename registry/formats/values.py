@@ -197,6 +197,12 @@ def inputs_in(value: Computed) -> frozenset[str]:
     return frozenset(each.operands[0] for each in value.walk() if each.operation == "input")
 
 
+def optional_in(value: Computed) -> frozenset[str]:
+    """The inputs that have a default."""
+    given = (each.operands for each in value.walk() if each.operation == "input")
+    return frozenset(name for name, *default in given if default)
+
+
 def form_of(value: Any) -> Any:
     """As JSON, without the places: equal for values that give the same text."""
     if isinstance(value, Computed):

@@ -38,6 +38,11 @@ class TextPart:
         return self.template.variables
 
     @property
+    def optional(self) -> frozenset[str]:
+        """The inputs for which its own code has a default."""
+        return frozenset()
+
+    @property
     def uses(self) -> dict[str, Excerpt]:
         """The other text that it brings in, by a name that pairs each with base's."""
         return {path: whole_file(path, text) for path, text in self.template.includes.items()}
@@ -188,6 +193,15 @@ class Version:
         """Of the text alone, so a move or a rename keeps it. Stored content hashes rest on it."""
         inputs = [[dict(self.defaults), sorted(self.media)]] if self.defaults or self.media else []
         return digest([_form(self.system), _form(self.user)], self.turns, self.user_input, *inputs)
+
+    @property
+    def can_render(self) -> bool:
+        """False where that would run the repository's code, and nobody has allowed it."""
+        return True
+
+    def request_settings(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+        """The parameters and tools that depend on the inputs. prompt.toml's apply over them."""
+        return {}, []
 
     def reads(self, name: str) -> bool:
         return name in self.variables or EVERY_INPUT in self.variables

@@ -2,6 +2,8 @@
 
     {"validate": "pkg.module:Class", "data": …}  gives {"errors": […]} or {"data": …}
     {"file": "app.py", "function": "f", "args": […], "kwargs": {…}}  gives what f returns
+    {"module": "app/prompts.py", …}  the same, for a file that is imported as part of its package
+    {"command": ["node", "x.mjs"], "input": {…}, "seconds": 60}  gives the JSON that it prints
 
 It imports nothing from registry: the repository under test may have a package of that name.
 """
@@ -11,8 +13,11 @@ import functools
 import importlib
 import importlib.util
 import inspect
+import itertools
 import json
 import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -38,6 +43,46 @@ def _load_file(file: str) -> Any:
     return module
 
 
+@functools.cache
+def _load_module(file: str) -> Any:
+    """Under the name by which the application imports it, so that relative imports work."""
+    path = Path(file)
+    sys.path.append(str(path.parent.resolve()))
+    packages = list(itertools.takewhile(lambda f: (f / "__init__.py").is_file(), path.parents[:-1]))
+    top = packages[-1].parent if packages else Path("src" if path.parts[0] == "src" else ".")
+    names = path.relative_to(top).with_suffix("").parts
+    if not all(name.isidentifier() for name in names):
+        return _load_file(file)
+    sys.path.insert(0, str(top.resolve()))
+    module = importlib.import_module(".".join(names).removesuffix(".__init__"))
+    # An installed package or the standard library may have taken the name.
+    is_ours = Path(module.__file__ or "").resolve() == path.resolve()
+    return module if is_ours else _load_file(file)
+
+
+def _run(command: list[str], given: Any, seconds: float) -> Any:
+    done = subprocess.run(
+        command, input=json.dumps(given).encode(), capture_output=True, timeout=seconds
+    )
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").strip().splitlines()
+        telling = [line.strip() for line in lines if re.match(r"\s*[\w.]*(Error|Exception)", line)]
+        raise RuntimeError(f"exit status {done.returncode}: {(telling or lines or [''])[-1][:500]}")
+    try:
+        return json.loads(done.stdout)
+    except ValueError:
+        raise ValueError("its standard output is not JSON; log to standard error") from None
+
+
+def _prepare_copy(request: dict[str, Any]) -> None:
+    """A copy of a commit lacks what is installed, and its scripts cannot be run yet."""
+    for link, target in request.get("links", {}).items():
+        if not os.path.lexists(link) and os.path.isdir(os.path.dirname(link) or "."):
+            os.symlink(target, link, target_is_directory=True)
+    for script in request.get("scripts", ()):
+        os.chmod(script, 0o755)
+
+
 def _validate(model: Any, data: Any) -> dict[str, Any]:
     from pydantic import ValidationError
 
@@ -51,10 +96,14 @@ def _validate(model: Any, data: Any) -> dict[str, Any]:
 
 def _serve(request: dict[str, Any], loop: asyncio.AbstractEventLoop) -> dict[str, Any]:
     try:
+        _prepare_copy(request)
         if "validate" in request:
             work = functools.partial(_validate, _load_class(request["validate"]), request["data"])
+        elif "command" in request:
+            work = functools.partial(_run, request["command"], request["input"], request["seconds"])
         else:
-            function = getattr(_load_file(request["file"]), request["function"])
+            load = _load_module if "module" in request else _load_file
+            function = getattr(load(request.get("module") or request["file"]), request["function"])
             work = functools.partial(
                 function, *request.get("args", ()), **request.get("kwargs", {})
             )

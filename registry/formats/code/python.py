@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.util import decode_source
 from itertools import accumulate
 
-from registry.errors import invalid
+from registry.errors import invalid, suggest
 from registry.formats.code import expressions as e
 from registry.formats.code import python_strings
 from registry.formats.code.format import CodeFormat
@@ -63,6 +63,19 @@ class PythonModule(e.Module):
     @classmethod
     def literal(cls, segments: Sequence[e.Segment], like: Literal | None = None) -> str:
         return python_strings.fresh_literal(segments, like)
+
+    def signature(self, name: str) -> tuple[set[str], int]:
+        """A top-level function's parameters, with "*" if it takes any, and its line."""
+        if name not in self._bindings:
+            raise invalid(
+                self.path, None, f"there is no function {name}", suggest(name, self.names)
+            )
+        function = self._bindings[name][-1]
+        if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+            return {"*"}, getattr(function, "lineno", 1)  # such as one that is imported
+        given = function.args
+        names = {each.arg for each in (*given.posonlyargs, *given.args, *given.kwonlyargs)}
+        return names | {"*"} if given.kwarg else names, function.lineno
 
     def imported_name(self, node: ast.expr) -> str:
         """Such as "textwrap.dedent", however the file imports it. Empty for anything else."""

@@ -1,0 +1,84 @@
+"""Prompts that have a file to themselves: a whole conversation, or the text of one message."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from registry.authoring.finding.search import Candidate, Kind, Search, role_named, words_in
+from registry.authoring.finding.usage import is_test
+from registry.authoring.finding.wording import inputs_in, sets_a_role, syntax_of
+from registry.errors import InvalidFiles
+from registry.formats import Locator
+from registry.formats.conversations import format_of
+from registry.globs import matches_any
+
+_JINJA = (".jinja", ".jinja2", ".j2")
+_ENDINGS = (*_JINJA, ".md", ".markdown", ".txt", ".prompt")
+# Documentation, and instructions for coding assistants, which the application does not send.
+_NOT_PROMPTS = re.compile(
+    r"(?i)[._]|(readme|changelog|license|contributing|requirements|agents|claude|gemini|skill)\b"
+)
+
+
+def _is_conversation(search: Search, place: Locator) -> bool:
+    return not place.key and format_of(place.path) is not None
+
+
+def _conversations(search: Search, places: Sequence[Locator]) -> Iterator[Candidate]:
+    return (Candidate({"file": place}) for place in places)
+
+
+def _is_text(search: Search, place: Locator) -> bool:
+    if search.asked:
+        return True
+    settings, path = search.catalog.settings, place.path
+    *folders, name = path[len(settings.folder) :].lstrip("/").lower().split("/")
+    if not name.endswith(_ENDINGS) or _NOT_PROMPTS.match(name) or ".github" in folders:
+        return False
+    if "prompt" in name or "system" in words_in(name) or any("prompt" in f for f in folders):
+        return True
+    if matches_any(path, settings.scan.include, settings.folder):
+        return True
+    return not is_test(path) and sets_a_role((search.tree.text(path) or "")[:120])
+
+
+def _texts(search: Search, places: Sequence[Locator]) -> Iterator[Candidate | InvalidFiles]:
+    for group in _paired(places):
+        try:
+            texts = [search.tree.text(place.path) or "" for place in group]
+        except InvalidFiles as error:
+            yield error
+            continue
+        is_jinja = any(place.path.lower().endswith(_JINJA) for place in group)
+        syntax = "jinja" if is_jinja else syntax_of(search, texts)
+        try:
+            has_inputs = bool(inputs_in(search, texts[0], syntax))
+        except InvalidFiles:  # it is reported, with its file, when the prompt is tried
+            has_inputs = False
+        # A lone file with blanks to fill in is the question; one without is the instructions.
+        roles = {_role(place) or ("user" if has_inputs else "system"): place for place in group}
+        yield Candidate(roles, {"syntax": syntax})
+
+
+def _stem(place: Locator) -> str:
+    return posixpath.splitext(posixpath.basename(place.path))[0]
+
+
+def _role(place: Locator) -> str | None:
+    return role_named(_stem(place))
+
+
+def _paired(places: Sequence[Locator]) -> Iterator[list[Locator]]:
+    groups: dict[tuple[str, ...], list[Locator]] = {}
+    for place in places:
+        rest = [word for word in words_in(_stem(place)) if not role_named(word)]
+        groups.setdefault((posixpath.dirname(place.path), *rest), []).append(place)
+    for group in groups.values():
+        if len(group) == 2 and set(map(_role, group)) == {"system", "user"}:
+            yield sorted(group, key=lambda place: _role(place) != "system")
+        else:
+            yield from ([place] for place in group)
+
+
+CONVERSATIONS = Kind(_is_conversation, _conversations)
+TEXT = Kind(_is_text, _texts)
