@@ -83,6 +83,10 @@ class Registry:
         self._location, self._model, self._allow_code = location, model, allow_code
         self._catalog, self.commit = catalog_and_commit(location, ref)
         self._lock = threading.Lock()
+        if allow_code:
+            from registry.engine.building import allow_building
+
+            allow_building([self._catalog], location, self._catalog.settings)
 
     @classmethod
     def open(

@@ -64,7 +64,7 @@ def add_model(parser: argparse.ArgumentParser, *, several: bool = False) -> None
 
 def add_allow_code(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--allow-code", action="store_true", help="let the repository's own Python run"
+        "--allow-code", action="store_true", help="let the repository's own code run"
     )
 
 

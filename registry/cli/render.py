@@ -20,11 +20,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="print the whole request as JSON: model, messages, parameters and tools",
     )
+    options.add_allow_code(parser)
     browsing.add_reading(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    catalog = catalog_at(options.location(arguments), arguments.ref)
+    location = options.location(arguments)
+    catalog = catalog_at(location, arguments.ref)
+    if arguments.allow_code:
+        from registry.engine.building import allow_building
+
+        allow_building([catalog], location, catalog.settings)
     prompt, name = select(catalog, arguments.id)
     if isinstance(prompt, ChainFolder):
         raise RegistryError(

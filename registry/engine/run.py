@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 from registry.catalog.catalog import Catalog
+from registry.engine.building import allow_building
 from registry.engine.runner import Runner
 from registry.engine.subjects import CatalogSubject, Change, PromptSubject, Subject
 from registry.engine.trust import ModelChoice
@@ -107,6 +108,8 @@ class Run:
         """A one-sided run that trusts its catalog, with no subject chosen yet."""
         settings = catalog.settings
         models = ModelChoice(settings, settings, settings, options.model)
+        if options.allow_code:
+            allow_building([catalog], location, settings)
         return cls(location, options, catalog, catalog, models)
 
     @asynccontextmanager

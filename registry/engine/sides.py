@@ -147,6 +147,8 @@ def _replay_of_the_past(
     registration, settings = Registration(repository, using, today), today.settings
     trees = (repository.tree(revisions.merge_base), end)
     base, head = (Catalog(registration.over(tree), settings) for tree in trees)
+    if options.allow_code:
+        allow_building([base, head], location, settings)
     ids = _narrowed(set(today.ids), today, today, options.prompts)
     for id in sorted(id for id in ids if not (loads(base, id) or loads(head, id))):
         ids.remove(id)

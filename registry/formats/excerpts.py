@@ -37,6 +37,8 @@ class Format(Protocol):
 class Excerpt:
     """A whole file, or a string inside one with its quotes and escapes resolved."""
 
+    has_placeholders = False  # its text shows inputs or other constants as its language writes them
+
     def __init__(
         self,
         format: Format,

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from registry import tomlfile
-from registry.errors import InvalidFiles, invalid
-from registry.formats import Locator, layout
+from registry.errors import InvalidFiles, Problem, invalid
+from registry.formats import CODE_ENDINGS, Locator, layout
 from registry.formats.conversations import SourceFile
 from registry.formats.excerpts import Excerpt
 from registry.globs import matches_any
@@ -19,6 +19,7 @@ from registry.scan.profiles import Profile, profile_of
 from registry.settings import Settings
 from registry.tree.base import Tree, join, within
 
+_Part = tuple[Excerpt, Profile]
 _OWN_TEMPLATES = layout.TEMPLATE_FILES.values()
 _PROMPT_ENDINGS = (
     ".jinja", ".jinja2", ".j2", ".prompt", ".prompty", ".prompt.yml", ".prompt.yaml", ".mdc",
@@ -40,8 +41,10 @@ def is_text(path: str) -> bool:
 
 def may_be_source(path: str, roots: Iterable[str]) -> bool:
     """Cases, settings and the templates of a prompt's own folder are never a `[source]`."""
-    is_own = posixpath.basename(path) in _OWN_TEMPLATES and any(within(path, r) for r in roots)
-    return not is_own and not path.endswith((".toml", ".csv", ".jsonl"))
+    name = posixpath.basename(path)
+    is_own = name in _OWN_TEMPLATES or name.endswith(".toml")
+    is_ours = name == "registry.toml" or (is_own and any(within(path, root) for root in roots))
+    return not is_ours and not path.endswith((".csv", ".jsonl"))
 
 
 class PromptFiles:
@@ -62,6 +65,9 @@ class PromptFiles:
         self._manifests = self._all_manifests() if manifests is None else manifests
         self._declared: dict[str, dict[Locator, Profile]] = {}
         self._conversations: dict[Locator, tuple[str, dict[str, object]]] = {}  # by `source.file`
+        self._read: dict[Locator, list[_Part]] = {}
+        self._faults: dict[Locator, Problem] = {}
+        self._reached: dict[str, set[str]] = {}
 
     def is_excluded(self, path: str) -> bool:
         return matches_any(path, self._settings.scan.exclude, self._settings.folder)
@@ -69,7 +75,9 @@ class PromptFiles:
     def is_prompt(self, path: str) -> bool:
         if self.is_excluded(path) or path == self._settings.scan.baseline:
             return False
-        return self._is_whole_prompt(path) or path in self._included or bool(self._adopted(path))
+        if self._is_whole_prompt(path) or path in self._included or self._adopted(path):
+            return True
+        return any(excerpt.path == path for excerpt, _ in self._imported_from(path))
 
     def _is_whole_prompt(self, path: str) -> bool:
         settings = self._settings
@@ -92,6 +100,11 @@ class PromptFiles:
                 path for path, _ in self._profiles_in(manifest) if not self._is_in_root(path)
             )
             chosen.update(path for path in adopted if not self.is_excluded(path))
+        for path in [path for path in chosen if path.lower().endswith(CODE_ENDINGS)]:
+            used = (
+                e.path for key in self._adopted(path) for e, _ in self._parts(Locator(path, key))
+            )
+            chosen.update(path for path in used if not self.is_excluded(path))
         return sorted(chosen)
 
     def scan(self, path: str) -> list[ScanFinding]:
@@ -105,24 +118,65 @@ class PromptFiles:
         if data is None:
             return []
         adopted = self._adopted(path)
-        if adopted and "" not in adopted and not self._is_whole_prompt(path):
-            return self._scan_parts(path, adopted)
-        return scan_bytes(data, path, policy=self._policy, profile=self._profile(path))
+        is_whole = "" in adopted or self._is_whole_prompt(path)
+        if not is_whole and (adopted or any(e.path == path for e, _ in self._imported_from(path))):
+            return self._scan_parts(path)
+        findings = scan_bytes(data, path, policy=self._policy, profile=self._profile(path))
+        if not is_whole and path in self._included and path.lower().endswith(CODE_ENDINGS):
+            return [found for found in findings if found.is_secret]  # code that builds a prompt
+        return findings
 
-    def _scan_parts(self, path: str, profiles: dict[str, Profile]) -> list[ScanFinding]:
+    def _scan_parts(self, path: str) -> list[ScanFinding]:
         """The rest of a source file is code, which is for other scanners."""
-        findings = []
-        for key, profile in profiles.items():
-            try:
-                for excerpt in self._excerpts(Locator(path, key)):
-                    findings += scan_excerpt(excerpt, policy=self._policy, profile=profile)
-            except InvalidFiles as error:
-                findings += unreadable(error.problems[0], self._policy)
+        own = [Locator(path, key) for key in self._adopted(path)]
+        parts = [
+            *(part for place in own for part in self._parts(place)),
+            *self._imported_from(path),
+        ]
+        once = {excerpt.span: (excerpt, profile) for excerpt, profile in reversed(parts)}
+        findings = [
+            found
+            for excerpt, profile in once.values()
+            if excerpt.path == path
+            for found in scan_excerpt(excerpt, policy=self._policy, profile=profile)
+        ]
+        for place in filter(self._faults.__contains__, own):
+            findings += unreadable(self._faults[place], self._policy)
         return sorted(dict.fromkeys(findings), key=lambda finding: finding.line or 0)
 
-    def _excerpts(self, locator: Locator) -> Iterable[Excerpt]:
-        if locator not in self._conversations:
-            return locator.read(self.tree)
+    def _imported_from(self, path: str) -> Iterator[_Part]:
+        """The text of each prompt in code that may use this file. Only those are parsed."""
+        for source in self._sources if path.lower().endswith(CODE_ENDINGS) else ():
+            if source != path and source.lower().endswith(CODE_ENDINGS):
+                from registry.formats.code.imports import reached_from
+
+                if source not in self._reached:
+                    self._reached[source] = set(reached_from(self.tree, source))
+                for key in self._sources[source] if path in self._reached[source] else ():
+                    yield from self._parts(Locator(source, key))
+
+    def _parts(self, place: Locator) -> list[_Part]:
+        if place not in self._read:
+            self._read[place] = []
+            try:
+                self._read[place] = self._read_parts(place) if place.key else []
+            except InvalidFiles as error:
+                self._faults[place] = error.problems[0]
+        return self._read[place]
+
+    def _read_parts(self, place: Locator) -> list[_Part]:
+        profile = self._sources[place.path][place.key]
+        if place in self._conversations:
+            return [(excerpt, profile) for excerpt in self._messages(place)]
+        reading = place.format.reading(self.tree, *place)
+        # One piece of a template need not be a valid template by itself.
+        is_whole = reading.excerpts[0].text == reading.value and not reading.is_filled
+        profile = profile._replace(
+            syntax=(reading.syntax or profile.syntax) if is_whole else "plain"
+        )
+        return [(excerpt, profile) for excerpt in reading.excerpts]
+
+    def _messages(self, locator: Locator) -> Iterable[Excerpt]:
         from registry.formats.templates import Templates
 
         folder, source = self._conversations[locator]
@@ -188,7 +242,7 @@ class PromptFiles:
         listed, table = values.get("untrusted"), values.get("source")
         untrusted = tuple(map(str, listed)) if isinstance(listed, list) else None
         source = table if isinstance(table, dict) else {}
-        locators, syntax = layout.source_locators(source), source.get("syntax", "jinja")
+        locators = layout.source_locators(source)
         if (file := layout.source_file(source)) and (
             path := join(self._settings.folder, file.path)
         ):
@@ -200,6 +254,7 @@ class PromptFiles:
             if role not in locators:
                 yield Locator(f"{posixpath.dirname(manifest)}/{name}"), profile
             elif path := join(self._settings.folder, locators[role].path):
+                syntax = source.get(f"{role}_syntax", source.get("syntax", "jinja"))
                 known = syntax if syntax in ("jinja", "format") else "plain"
                 yield locators[role]._replace(path=path), profile._replace(syntax=known)
 

@@ -63,10 +63,10 @@ class ProcessBuilder:
                 raise RegistryError(redactor.text(str(error))) from error
 
     def _copy_of(self, tree: Tree, loop: asyncio.AbstractEventLoop) -> tuple[Tree, Workers]:
-        self._copies[tree] = self._copies.pop(tree, None) or (
-            tree if isinstance(tree, FolderTree) else _Sources(tree),
-            Workers(True, self._trusted, self._keys),
-        )
+        if tree not in self._copies:
+            sources = tree if isinstance(tree, FolderTree) else _Sources(tree)
+            self._copies[tree] = sources, Workers(True, self._trusted, self._keys)
+        self._copies[tree] = self._copies.pop(tree)
         if len(self._copies) > _MOST_TREES:
             _on(loop, self._copies.pop(next(iter(self._copies)))[1].close())
         return self._copies[tree]

@@ -44,7 +44,7 @@ class OutputValidator:
 
     async def validated(self, text: str) -> Any:
         format = self._format
-        data = extract(text, format, self._prompt.schema)
+        data = extract(text, "json" if format == "auto" else format, self._prompt.schema)
         if self._prompt.output.model:
             return await self._by_model(data)
         if not self._schema:
@@ -94,7 +94,9 @@ def _schema_validator(schema: dict[str, Any]) -> Any:
 
 def first_request(prompt: PromptFolder, version: Version, case: Case) -> Request:
     """Raises InvalidFiles."""
-    return Request(version.render(case.input, case.history), prompt.params, prompt.tools)
+    params, tools = version.request_settings(case.input)
+    messages = version.render(case.input, case.history)
+    return Request(messages, params | prompt.params, prompt.tools or tools)
 
 
 class PromptTarget(Target):

@@ -38,7 +38,7 @@ def message_excerpts(search: Search, place: Locator, syntax: Syntax = "plain") -
 def as_messages(search: Search, place: Locator) -> Candidate:
     """Raises InvalidFiles."""
     excerpts = message_excerpts(search, place)
-    open_ones = [each.text for each in excerpts if not getattr(each, "has_placeholders", False)]
+    open_ones = [each.text for each in excerpts if not each.has_placeholders]
     return Candidate({"file": place}, {"syntax": syntax_of(search, open_ones)})
 
 

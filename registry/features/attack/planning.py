@@ -288,7 +288,8 @@ def host_problems(subject: CatalogSubject) -> Sequence[Problem]:
         names = sorted(inputs - {"data", "*"}) or ["text"]
         fix = f"List those that an outsider controls, such as untrusted = {json.dumps(names)}."
         return prompt.problem(("packs",), cause, fix).problems
-    if not any(Host.of(subject, prompt.untrusted).sites):
+    can_render = all(step.version.can_render for step in subject.steps.values())
+    if can_render and not any(Host.of(subject, prompt.untrusted).sites):
         fix = "Add a case under normal/ that does: attacks are placed in those cases."
         return prompt.problem(("untrusted",), NO_CARRIER, fix).problems
     return []

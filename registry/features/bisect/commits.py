@@ -57,7 +57,7 @@ class CaseHistory:
         past = WatchedTree(self._repository.tree(commit))
         try:
             tree = self._registration.over(past)
-            catalog = Catalog(tree, self._run.head.settings)
+            catalog = Catalog(tree, self._run.head.settings, self._run.head.code)
             files, version = select(catalog, self._name)
             on_model = partial(self._run.models.subject, "head")
             subject: CatalogSubject

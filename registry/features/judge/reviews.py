@@ -26,9 +26,11 @@ from registry.engine.asking import (
 from registry.engine.judges import TARGET_SYSTEM, TARGET_USER, Judge
 from registry.engine.questions import Question, ask_all
 from registry.engine.runner import Runner
+from registry.formats.built import BuiltVersion
 from registry.formats.excerpts import Excerpt, whole_file
 from registry.formats.version import MessageTemplate, Version
 from registry.hashing import digest
+from registry.media import text_of
 from registry.models.pool import ModelPool
 from registry.models.types import Draw, Message, Request
 from registry.settings import ModelSettings
@@ -194,15 +196,27 @@ class JudgedText:
 
     @classmethod
     def of(cls, version: Version) -> "JudgedText":
+        if isinstance(version, BuiltVersion):
+            return cls._of_messages(version.render(version.example()), version)
         system, user = _files(version.system), _files(version.user)
         turns = "\n".join(f"{turn['role']}: {turn['content']}" for turn in version.turns)
-        examples = [(each, each.text) for each in [version.excerpts.get("examples")] if each]
+        # Examples, and each definition of a text that is built from several.
+        others = [
+            (e, e.text) for name, e in version.excerpts.items() if e.key or name == "examples"
+        ]
         shown = [_joined(version.system), f"[example turns]\n{turns}" if turns else ""]
         message = f"{{{{ {version.user_input} }}}}" if version.user_input else _joined(version.user)
+        placed = [(e, text) for e, text in (*system, *user) if not e.has_placeholders]
         unplaced = [(None, "\n".join([*shown, message]))]
-        return cls(
-            "\n\n".join(filter(None, shown)), message, [*system, *user, *examples, *unplaced]
-        )
+        return cls("\n\n".join(filter(None, shown)), message, [*placed, *others, *unplaced])
+
+    @classmethod
+    def _of_messages(cls, messages: Sequence[Message], version: Version) -> "JudgedText":
+        """Code has no template to read, so judges see what it builds for the first case."""
+        *earlier, last = (f"{m['role']}: {text_of(m['content'])}" for m in messages)
+        system, user = "\n\n".join(earlier).removeprefix("system: "), last.removeprefix("user: ")
+        files = [(each, each.text) for each in version.excerpts.values()]
+        return cls(system, user, [*files, (None, f"{system}\n{user}")])
 
     @classmethod
     def of_template(cls, text: str) -> "JudgedText":

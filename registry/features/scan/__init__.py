@@ -89,7 +89,9 @@ def _scan_change(run: Run, history: History, base_catalog: Catalog) -> Plan:
     # A template also changes when the file that it links to does.
     touched |= {path for path in sent if run.head.tree.real_path(path) in touched}
     policy = load_policy(run.policy, run.trusted.tree)
-    manifests = _manifests_naming(touched, history, run.policy.roots)
+    # A prompt in code also reaches files that its prompt.toml does not name.
+    changed = (change.head.prompt.config_path for change in run.prompt_changes)
+    manifests = sorted({*_manifests_naming(touched, history, run.policy.roots), *changed})
     known = baseline.load(run.trusted.tree, baseline.path_of(run.policy))
 
     def prompts_in(tree: Tree, included: Collection[str]) -> PromptFiles:
