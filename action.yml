@@ -32,6 +32,9 @@ inputs:
   pull-request:
     description: For an approved run of a fork, its number. `head` must be its newest commit.
     default: ""
+  warm-cache:
+    description: On a push to the default branch, cache its answers for pull requests, and compare nothing.
+    default: "false"
 
 outputs:
   verdict:
@@ -53,6 +56,7 @@ runs:
         BASE: ${{ inputs.base || github.event.merge_group.base_sha || github.base_ref || github.event.repository.default_branch }}
         HEAD: ${{ inputs.head || github.event.pull_request.head.sha || github.sha }}
         PULL_REQUEST: ${{ inputs.pull-request }}
+        WARM: ${{ inputs.warm-cache == 'true' && github.event_name == 'push' && github.ref_name == github.event.repository.default_branch && 'true' }}
         CONFIG: ${{ inputs.config }}
         ARGS: ${{ inputs.args }}
 
@@ -70,6 +74,7 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         EXTRAS: ${{ inputs.extras }}
         RANGE: ${{ steps.prepare.outputs.range }}
+        WARM: ${{ steps.prepare.outputs.warm }}
         FOLDER: ${{ steps.prepare.outputs.folder }}
         CONFIG: ${{ inputs.config }}
         ARGS: ${{ inputs.args }}
@@ -91,6 +96,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/action/diff.sh"
       env:
         RANGE: ${{ steps.prepare.outputs.range }}
+        WARM: ${{ steps.prepare.outputs.warm }}
         FOLDER: ${{ steps.prepare.outputs.folder }}
         CONFIG: ${{ inputs.config }}
         ARGS: ${{ inputs.args }}
@@ -104,6 +110,7 @@ runs:
         key: ${{ steps.restore.outputs.cache-primary-key }}
 
     - name: Annotate, summarise and comment
+      if: steps.prepare.outputs.warm != 'true'
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/publish.sh"
       env:
@@ -114,7 +121,7 @@ runs:
 
     # This version of upload-artifact refuses Enterprise Server and Gitea.
     - name: Upload the report
-      if: steps.install.outputs.changed == 'true' || steps.diff.outputs.verdict != 'pass'
+      if: steps.prepare.outputs.warm != 'true' && (steps.install.outputs.changed == 'true' || steps.diff.outputs.verdict != 'pass')
       continue-on-error: true
       uses: actions/upload-artifact@v7
       with:

@@ -3,6 +3,17 @@
 # shellcheck source=action/common.sh
 source "$GITHUB_ACTION_PATH/action/common.sh"
 
+if [[ $WARM == true ]]; then
+  # Of diff's arguments, these two change what is sent.
+  [[ $ARGS =~ --model[=\ ]+([^[:space:]]+) ]] && model=${BASH_REMATCH[1]}
+  [[ $ARGS == *--allow-code* ]] && code=--allow-code
+  # A failing case is no news here, and an outage only leaves the cache colder.
+  registry test --warm-cache ${CONFIG:+"--config=$CONFIG"} ${model:+"--model=$model"} ${code:+"$code"} ||
+    [[ $? == 1 ]] || echo "::warning title=registry::The cache was not warmed. This step's log says why."
+  printf 'status=0\nverdict=\n' >>"$GITHUB_OUTPUT"
+  exit 0
+fi
+
 run=$FOLDER/report/run.json
 rm -f "$run"
 status=0

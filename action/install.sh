@@ -11,7 +11,7 @@ if [[ ! -x $venv/bin/registry ]]; then
 fi
 
 # A plan that fails may only lack an extra. The real run says what is wrong.
-if registry_diff --plan --format json --output "$FOLDER/plan.json" 2>/dev/null &&
+if [[ $WARM != true ]] && registry_diff --plan --format json --output "$FOLDER/plan.json" 2>/dev/null &&
   python -c 'import json, sys; sys.exit(bool(json.load(sys.stdin)["jobs"]))' <"$FOLDER/plan.json"; then
   echo "changed=false" >>"$GITHUB_OUTPUT"
 else

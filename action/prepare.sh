@@ -59,5 +59,6 @@ mkdir -p "$RUNNER_TEMP/$name/"{cache,report}
 {
   echo "range=$base_ref..$HEAD"
   echo "name=$name"
+  echo "warm=$WARM"
   echo "folder=$RUNNER_TEMP/$name"
 } >>"$GITHUB_OUTPUT"

@@ -28,3 +28,22 @@ jobs:
       - run: |
           git config --system --add safe.directory '*'
           .ci/run
+  other-systems:
+    # The commit hook and the command line run on developers' own machines.
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install --quiet . hypothesis pytest pytest-xdist
+      - run: >-
+          python -m pytest --numprocesses auto
+          tests/scan/test_command.py tests/cli/test_browsing.py tests/engine/test_verdicts.py
+        env:
+          PYTHONUTF8: "1"

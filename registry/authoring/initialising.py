@@ -9,6 +9,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -31,7 +32,7 @@ from registry.tree.base import within
 from registry.tree.folder import FolderTree, OverlayTree
 from registry.tree.location import SETTINGS_FILE, Location, locate
 from registry.tree.plumbing import git, tracked_and_new_files
-from registry.tree.repository import is_ignored
+from registry.tree.repository import Repository, is_ignored
 from registry.wording import counted
 
 # This is not a valid account name, so a workflow that still has it cannot run a stranger's code.
@@ -160,6 +161,7 @@ def _add_workflow(location: Location) -> Iterator[str]:
             yield f"  In it, replace {PLACEHOLDER} with the repository that registry came from."
         if is_new and path.startswith(".gitlab/"):
             yield f"  Add it to .gitlab-ci.yml with: include: [{{ local: {path} }}]"
+            yield "  It joins your pipeline. If that has no other job, change its stage to test."
 
 
 def _next_steps(found: Survey, registered: bool) -> Iterator[str]:
@@ -222,8 +224,15 @@ def starter_workflow(root: Path, config: str) -> dict[str, str]:
         return {f".gitlab/{name}.gitlab-ci.yml": _gitlab(name, config, extras)}
     own = next((f for f in (".forgejo", ".gitea") if (root / f / "workflows").is_dir()), None)
     step = _step(config, extras, models, full_url=own is not None)
-    workflow = _template("github.yml").replace("__NAME__", name) + step
+    workflow = _template("github.yml").replace("__NAME__", name)
+    workflow = workflow.replace("__BRANCH__", json.dumps(_default_branch(root))) + step
     return {f"{own or '.github'}/workflows/{name}.yml": workflow}
+
+
+def _default_branch(root: Path) -> str:
+    with suppress(RegistryError):
+        return Repository(root).default_branch().removeprefix("origin/")
+    return "main"
 
 
 def _step(config: str, extras: str, models: list[ModelSettings], *, full_url: bool) -> str:
@@ -235,9 +244,9 @@ def _step(config: str, extras: str, models: list[ModelSettings], *, full_url: bo
     else:
         lines = [f"# {_REPLACE_IT}", f"- uses: {PLACEHOLDER}"]
     inputs = {"config": config} if config != SETTINGS_FILE else {}
+    inputs |= {"warm-cache": "true"}
     inputs |= {"extras": extras} if extras != "ci" else {}
-    if inputs:
-        lines += ["  with:", *(f"    {key}: {_quoted(value)}" for key, value in inputs.items())]
+    lines += ["  with:", *(f"    {key}: {_quoted(value)}" for key, value in inputs.items())]
     keys = [name for model in models for name in key_variables(model)[:1]]
     if keys := sorted(set(keys if models else ["OPENAI_API_KEY"])):
         lines += ["  env:", *(f"    {key}: ${{{{ secrets.{key} }}}}" for key in keys)]

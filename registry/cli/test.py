@@ -16,13 +16,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many times to run each case",
     )
+    parser.add_argument(
+        "--warm-cache",
+        action="store_true",
+        help="take the first samples of cases and packs that diff will need of this commit as base",
+    )
     reporting.add_common(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     chosen = reporting.common_options(
         arguments,
-        stages=["replay"],
+        stages=["replay", "attack"] if arguments.warm_cache else ["replay"],
+        warm_cache=arguments.warm_cache,
         prompts=arguments.ids,
         cases=arguments.case,
         repeat=arguments.repeat,

@@ -50,6 +50,7 @@ class Options:
     packs: Sequence[str] = ()  # in place of each prompt's own
     judges: Sequence[str] = ()  # only these judges of a prompt's text
     repeat: int | None = None  # draws of each case in a one-sided run
+    warm_cache: bool = False  # a one-sided run takes the samples that `diff` would take of base
     trials: int | None = None  # for explore
     seed: int | None = None
     fail_under: float | None = None  # for cover, in percent

@@ -80,7 +80,7 @@ def baseline_suite(run: Run, change: Change[Subject], name: str) -> Suite:
 
 def _first_round_draws(run: Run, suite: str, change: Change[Subject]) -> int:
     """A suite that is neither "normal" nor "attack" is a pack."""
-    if run.one_sided:
+    if run.one_sided and not run.options.warm_cache:
         return run.options.repeat or 1
     screen = run.policy.gate.screen
     draws = max(screen.get(suite, screen["packs"]), run.options.repeat or 1)

@@ -109,7 +109,12 @@ def _job(forge: Forge, variables: Variables) -> _Job:
         # A fork's pipeline runs in the fork, and its merge request lives in the parent.
         project_id = get("CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID")
         path = get("CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH") or project_id
-        number, run = get("CI_MERGE_REQUEST_IID"), get("CI_JOB_URL")
+        # A branch pipeline lists its merge requests as "group/project!12,group/project!15".
+        listed = re.search(rf"(?:^|,){re.escape(path)}!(\d+)", get("CI_OPEN_MERGE_REQUESTS"))
+        number, run = (
+            get("CI_MERGE_REQUEST_IID") or (listed[1] if listed else ""),
+            get("CI_JOB_URL"),
+        )
         return _Job(get("CI_API_V4_URL"), get("CI_SERVER_URL"), path, number, run, project_id)
     server, repo = get("GITHUB_SERVER_URL"), get("GITHUB_REPOSITORY")
     in_ref = re.match(r"refs/pull/(\d+)/", get("GITHUB_REF"))

@@ -25,7 +25,7 @@ RULES = {
     "growth": "Tokens or cost grew past max_growth",
 }
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
-_MOST = 50  # GitHub keeps no more for one job
+_MOST_OF_A_LEVEL = 10  # GitHub drops the rest of a step's annotations
 _MESSAGE_CHARACTERS = 4000
 _DATA = str.maketrans({"%": "%25", "\n": "%0A"})
 _PROPERTY = {**_DATA, **str.maketrans({":": "%3A", ",": "%2C"})}
@@ -59,7 +59,7 @@ def _cases(report: Report) -> Iterator[Remark]:
         rule = "regression" if case.status == "regressed" else "failed-case"
         severity: Severity = "error" if case.blocks else "warning"
         message = cases.sentence(entry)
-        places = [(case.path or entry.prompt.path or report.config, case.line)]
+        places = [(case.path or report.config, case.line)]
         if case.cause:
             message += f"\nThis edit caused it. {cause.evidence(case.cause)}"
             if case.cause.removed:
@@ -78,7 +78,8 @@ def _suites(report: Report) -> Iterator[Remark]:
             subject = f"{suite.name} in {prompt.id}"
             message = f"The suite {subject} passes less often: {fractions(suite.base, suite.head)}."
             severity: Severity = "error" if suite.verdict == "block" else "warning"
-            path = prompt.path or report.config
+            # A forge shows a remark only on a file, and a prompt's path is a folder.
+            path = next((case.path for case in suite.cases if case.path), report.config)
             yield Remark("suite-regression", severity, path, None, message, subject)
 
 
@@ -111,16 +112,29 @@ def _findings(report: Report) -> Iterator[Remark]:
 
 def _drafted(report: Report) -> Iterator[Remark]:
     for entry in drafted.differences(report):
-        path = entry.case.path or entry.prompt.path or report.config
+        path = entry.case.path or report.config
         subject = f"{entry.prompt.id} {entry.name}"
         yield Remark(
             "drafted-case", "note", path, entry.case.line, drafted.sentence(entry), subject
         )
 
 
+def _most_useful(found: list[Remark]) -> Iterator[Remark]:
+    """One for each rule and line, so that an edit that broke many cases takes only one place."""
+    by_place: dict[tuple[object, ...], list[Remark]] = {}
+    for remark in found:
+        by_place.setdefault(remark[:4], []).append(remark)
+    shown: Counter[str] = Counter()
+    for first, *others in by_place.values():
+        shown[first.severity] += 1
+        if shown[first.severity] <= _MOST_OF_A_LEVEL:
+            more = f"\nAnd {len(others):,} more here. The job summary has them." if others else ""
+            yield first._replace(message=first.message + more)
+
+
 def to_annotations(report: Report) -> str:
     lines = []
-    for remark in remarks(report)[:_MOST]:
+    for remark in _most_useful(remarks(report)):
         properties = {"file": remark.path, "line": remark.line, "title": f"registry {remark.rule}"}
         stated = ",".join(
             f"{name}={for_terminal(str(value)).translate(_PROPERTY)}"
@@ -169,7 +183,10 @@ def to_sarif(report: Report) -> str:
 
 def _rule(name: str) -> dict[str, Any]:
     description = RULES.get(name) or name.replace("-", " ").capitalize()
-    return {"id": name, "shortDescription": {"text": description}}
+    advice = "Each result says what to do. The pull request's comment has the evidence."
+    # GitHub requires all three texts.
+    texts = {"shortDescription": description, "fullDescription": description, "help": advice}
+    return {"id": name, **{key: {"text": text} for key, text in texts.items()}}
 
 
 def _result(remark: Remark, rule_index: int, seen: Counter[str]) -> dict[str, Any]:
@@ -186,7 +203,10 @@ def _result(remark: Remark, rule_index: int, seen: Counter[str]) -> dict[str, An
         "level": remark.severity,
         "message": _message(remark.message),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
-        "partialFingerprints": {"registry/v1": f"{fingerprint}:{seen[fingerprint]}"},
+        # GitHub reads only the second, to tell a new alert from one that has moved.
+        "partialFingerprints": dict.fromkeys(
+            ("registry/v1", "primaryLocationLineHash"), f"{fingerprint}:{seen[fingerprint]}"
+        ),
     }
 
 

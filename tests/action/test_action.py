@@ -72,6 +72,20 @@ def test_a_break_blocks_with_everything_shown_and_a_revert_passes(ci, project, s
     assert [body[:5] for body in ci.forge.bodies] == ["### ✅"]
 
 
+def test_the_default_branch_warms_the_cache_so_a_pull_request_pays_for_head_alone(
+    ci, project, server
+):
+    push = {"event_name": "push", "ref_name": BASE, "event.repository.default_branch": BASE}
+    assert (ci.run(push, branch=BASE).status, server.calls) == (0, [])
+
+    warmed = ci.run(push, {"warm-cache": "true"}, branch=BASE)
+
+    assert (warmed.status, len(server.calls), ci.forge.bodies) == (0, 5, []), warmed.log
+    project.branch({shop.SYSTEM: shop.REWORDED})
+    assert ci.pull_request(**{"warm-cache": "true"}).outputs["verdict"] == "pass"
+    assert {call.system for call in server.calls[5:]} == {shop.REWORDED.strip()}
+
+
 def test_a_long_branch_that_changes_no_prompt_passes_at_once(ci, project, server):
     project.branch({"README.md": "Hello"})
     for _ in range(55):

@@ -41,7 +41,7 @@ def test_each_settings_file_gets_a_workflow_with_its_own_keys(project):
         ".github/workflows/registry-web-app.yml"
     ]
     step = action_step(project.root, config)
-    assert step["with"] == {"config": config, "extras": "ci,local"}
+    assert step["with"] == {"config": config, "extras": "ci,local", "warm-cache": "true"}
     assert step["env"] == {"ANTHROPIC_API_KEY": "${{ secrets.ANTHROPIC_API_KEY }}"}
 
 
@@ -56,7 +56,15 @@ def test_gitea_gets_its_own_folder_and_the_actions_whole_address(project, monkey
     assert action_step(project.root)["uses"] == f"https://git.example:3000/a/b@{COMMIT}"
 
 
-def test_the_gitlab_job_is_valid_and_blocks_a_break(project, server, tmp_path):
+def test_the_workflow_runs_on_the_default_branch_too(project):
+    project.commit()
+    project.git("branch", "-m", "trunk")
+    (text,) = starter_workflow(project.root, "registry.toml").values()
+    assert yaml.safe_load(text)[True]["push"] == {"branches": ["trunk"]}  # YAML reads `on` as true
+
+
+@pytest.mark.parametrize("pipeline", ["merge request", "branch"])
+def test_the_gitlab_job_is_valid_and_blocks_a_break(project, server, tmp_path, pipeline):
     project.git("remote", "add", "origin", "git@gitlab.example:acme/web/shop.git")
     files = starter_workflow(project.root, "registry.toml")
     ((path, text),) = files.items()
@@ -73,11 +81,18 @@ def test_the_gitlab_job_is_valid_and_blocks_a_break(project, server, tmp_path):
             "CI_COMMIT_SHA": head,
             "REGISTRY_SETTINGS": job["variables"]["REGISTRY_SETTINGS"],
         }
+        if pipeline == "branch":
+            number = variables.pop("CI_MERGE_REQUEST_IID")
+            path = variables.get("CI_MERGE_REQUEST_PROJECT_PATH") or variables["CI_PROJECT_PATH"]
+            variables["CI_DEFAULT_BRANCH"] = variables.pop("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+            variables["CI_OPEN_MERGE_REQUESTS"] = f"other/fork!1,{path}!{number}"
         script, after = (
             checkout.execute(["sh", "-ec", "\n".join(job[part])], env=variables)
             for part in ("script", "after_script")
         )
 
+    # GitLab starts no pipeline for this stage alone, and every list of stages has it.
+    assert (job["stage"], job["needs"]) == (".post", [])
     assert (script.status, after.status) == (1, 0), script.output
     assert forge.bodies[0].startswith("### ❌ Blocked")
     assert 'failures="1"' in checkout.read(job["artifacts"]["reports"]["junit"])

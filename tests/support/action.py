@@ -13,6 +13,8 @@ ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text(encoding="utf-8"))
 
 # Stands for a new environment: it records what pip is asked for, and runs this checkout.
 _PYTHON = f"""#!/bin/sh
+# A real one cannot start without its libpython.
+case "$LD_LIBRARY_PATH" in */../lib*) ;; *) echo "libpython: not found" >&2; exit 127 ;; esac
 case "$3" in
   venv) mkdir -p "$4/bin" && cp "$0" "$4/bin/python" && cp "$0" "$4/bin/registry" ;;
   pip) for last; do :; done; echo "$last" >>"$RUNNER_TEMP/installed" ;;
@@ -32,7 +34,7 @@ class Job:
 
 
 class Runner:
-    """Keeps one cache across its jobs."""
+    """Keeps caches across its jobs. A pull request sees its own and the default branch's."""
 
     def __init__(self, folder):
         self.temp, self.caches = folder / "temp", folder / "caches"
@@ -44,6 +46,7 @@ class Runner:
     def run(self, checkout, github, variables, inputs=()):
         """`github` holds the context's values by dotted name, such as "event.number"."""
         self.jobs += 1
+        self._scope = "default" if github["event_name"] == "push" else "pull request"
         shutil.rmtree(self.temp, ignore_errors=True)
         self.temp.mkdir()
         values = {f"github.{name}": value for name, value in github.items()}
@@ -83,11 +86,13 @@ class Runner:
             return {"python-path": str(self.python)}
         if action == "actions/cache/restore":
             prefixes = given["restore-keys"].split()
-            for saved in sorted(p for key in prefixes for p in self.caches.glob(f"{key}*"))[-1:]:
+            visible = [self.caches / scope for scope in (self._scope, "default")]
+            found = (sorted(folder.glob(f"{key}*")) for folder in visible for key in prefixes)
+            for saved in next(filter(None, found), [])[-1:]:
                 shutil.copytree(saved, given["path"], dirs_exist_ok=True)
             return {"cache-primary-key": given["key"]}
         if action == "actions/cache/save":
-            shutil.copytree(given["path"], self.caches / given["key"])
+            shutil.copytree(given["path"], self.caches / self._scope / given["key"])
         else:
             assert action == "actions/upload-artifact"
             job.uploaded = sorted(path.name for path in (self.temp / given["path"]).iterdir())

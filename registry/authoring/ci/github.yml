@@ -1,5 +1,10 @@
 name: __NAME__
-on: [pull_request, merge_group]
+on:
+  pull_request:
+  merge_group:
+  # A pull request can read this branch's cache, and not that of another pull request.
+  push:
+    branches: [__BRANCH__]
 permissions:
   contents: read
   pull-requests: write
