@@ -8,6 +8,7 @@ open, counted in calls. Its floor is the calls divided by 32.
 import json
 import tempfile
 import time
+from itertools import pairwise
 
 from tests.support import shop
 from tests.support.project import Project
@@ -47,7 +48,7 @@ def files(server: ScriptedServer) -> dict[str, str]:
 
 def waiting(starts: list[float]) -> float:
     ordered = sorted(starts)
-    gaps = (later - earlier for earlier, later in zip(ordered, ordered[1:], strict=False))
+    gaps = (later - earlier for earlier, later in pairwise(ordered))
     return sum(min(gap, SECONDS) for gap in gaps) / SECONDS + bool(starts)
 
 
@@ -76,7 +77,8 @@ def main() -> None:
                 report = project.diff().json
                 usage = report["usage"]
                 tokens = usage["input_tokens"] + usage["output_tokens"]
-                row = f"{usage['calls']} | {tokens:,} | {waiting(starts):.0f} | {usage['calls'] / CONCURRENCY:.0f}"
+                calls = usage["calls"]
+                row = f"{calls} | {tokens:,} | {waiting(starts):.0f} | {calls / CONCURRENCY:.0f}"
                 print(f"| {name} | {push} | {report['verdict']} | {row} |", flush=True)
 
 

@@ -13,6 +13,7 @@ from registry.engine.evidence import examine
 from registry.engine.improvements import confirm_improvements
 from registry.engine.run import (
     AFTER_BLOCK,
+    AFTER_BLOCKING_JOB,
     AFTER_GATE,
     STAGES,
     Contribution,
@@ -35,6 +36,8 @@ from registry.report.shape import Part, PromptReport, Reason, Report, Skipped, V
 CHARACTERS_PER_TOKEN = 4
 ASSUMED_OUTPUT_TOKENS = 300
 _SILENT_WHEN_IDLE = ("scan", "prefer")  # a scan needs no job, and a prompt must ask for the other
+
+_CALLS_FOR_A_JOB = 1000
 
 
 @dataclass
@@ -79,7 +82,15 @@ async def execute_jobs(
         for model in job.models:
             run.resources.pool.model(model)  # refuses a missing extra before anything is paid for
     alpha = run.policy.gate.false_block_rate / max(1, planned.gated)
-    parts = await together([job.run(runner, alpha) for job in jobs])
+
+    async def finished(job: Job) -> Contribution:
+        part = await job.run(runner, alpha)
+        if follow_up and run.base and any(reason.verdict == "block" for reason in part.reasons):
+            for name in AFTER_BLOCKING_JOB if _has_calls_to_spare(run, jobs) else ():
+                await _feature(name).after_job(run, runner, job, part)
+        return part
+
+    parts = await together([finished(job) for job in jobs])
     stops = Contribution(reasons=[_stop_reason(run, stop) for stop in runner.stops])
     results = list(zip(jobs, parts, strict=True))
     if any(reason.verdict == "block" for part in parts for reason in part.reasons) and run.base:
@@ -94,6 +105,13 @@ async def execute_jobs(
     parts.append(examine(run, parts, planned.elsewhere))
     report = assemble(run, parts, planned.gated, planned.secrets)
     return report, results
+
+
+def _has_calls_to_spare(run: Run, jobs: Sequence[Job]) -> bool:
+    """Whether work that starts early leaves the other jobs ample calls, and ample money."""
+    gate, spent = run.policy.gate, run.resources.pool.spending
+    is_affordable = gate.max_cost is None or (spent.cost or 0) < gate.max_cost / 4
+    return is_affordable and gate.max_calls - 4 * spent.calls > _CALLS_FOR_A_JOB * len(jobs)
 
 
 def _stop_reason(run: Run, stop: str) -> Reason:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 # To register a feature, name its folder under features/ in one of these.
 # A stage has plan(run) and problems(catalog).
 STAGES = ("scan", "replay", "attack", "judge", "prefer", "explore", "audit")
+AFTER_BLOCKING_JOB = ("cause",)  # after_job(run, runner, job, part), while other jobs still run
 AFTER_BLOCK = ("cause", "prefer", "repair")  # after_block(run, runner, results) adds to the results
 AFTER_GATE = ("lines", "generate")  # follow_ups(run) gives work for after the gate, in this order
 WRITER = "writer"  # the key under [models] of the model that drafts cases and repairs

@@ -1,12 +1,13 @@
 """For each confirmed regression, the edit that did it. This never alters the verdict."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
 from registry.engine.edits import Edits
-from registry.engine.run import JobResults, Run
+from registry.engine.run import Contribution, Job, JobResults, Run
 from registry.engine.runner import Runner, Trial, together
 from registry.engine.subjects import Change, Subject
 from registry.engine.suite import Suite
@@ -19,6 +20,9 @@ from registry.report.sections.wording import passes
 from registry.report.shape import CaseReport, Cause, CauseSearch, Preference
 
 MOST_CASES = 5  # for each prompt
+_EARLY_CASES = (
+    2  # of each suite, so that which are searched never depends on which suite ends first
+)
 
 
 class Wording(NamedTuple):
@@ -32,13 +36,22 @@ class Wording(NamedTuple):
 _OF_A_CASE = Wording("The case passes again", "break the case", "pass")
 
 
+async def after_job(run: Run, runner: Runner, job: Job, part: Contribution) -> None:
+    """Start on a suite's first broken cases without waiting for the other suites."""
+    first = islice(regressions([(job, part)]), _EARLY_CASES)
+    await together([explain(run, Runner(runner.progress), *each) for each in first])
+
+
 async def after_block(run: Run, runner: Runner, results: JobResults) -> None:
     """Fill in `cause` or `search` on the regressed cases of each contribution."""
     searches = []
     counts: dict[str, int] = {}
-    for suite, case, report in regressions(results):
+    searched_first = sorted(regressions(results), key=lambda r: not (r[2].cause or r[2].search))
+    for suite, case, report in searched_first:
         subject = suite.change.id if suite.change else ""
         counts[subject] = counts.get(subject, 0) + 1
+        if report.cause or report.search:
+            continue
         # A runner of its own, so that running out of calls here is not the run's error.
         own = Runner(runner.progress) if counts[subject] <= MOST_CASES else None
         searches.append(explain(run, own, suite, case, report))

@@ -96,7 +96,7 @@ def change(survey: Survey) -> CoverageChange:
 
 
 def sides_agree(survey: Survey) -> bool:
-    """Whether head fails so few more trials than base that further ones would hardly show a drop."""
+    """Whether head fails so few more trials than base that more would hardly show a drop."""
     if len(survey) < _FIRST_LOOK:
         return False
     broke, fixed = _disagreements(survey)
