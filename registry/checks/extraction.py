@@ -12,6 +12,7 @@ from registry.tomlfile import too_deep
 
 _MOST_CANDIDATES = 1000
 _MOST_BLOCKS = 50
+_MOST_MISSES = 8
 _FENCE = re.compile(r"`{3,}+[ \t]*+(?:[A-Za-z][\w-]*+(?=[\s{\[]))?")
 _JSON_BODY = re.compile(r'\s*+[{\[](?:"(?:[^"\\]++|\\.)*+"|[^"`]++)*+(?=```|\Z)', re.DOTALL)
 _OPENING = re.compile(r'\{\s*["}]|\[\s*\{')
@@ -124,10 +125,12 @@ def embedded_json(text: str) -> Iterator[tuple[Any, bool]]:
 
 def _fenced(text: str) -> Iterator[str]:
     """The body of each code block. A fence inside one of its JSON strings does not end it."""
-    position = 0
+    position, misses = 0, 0
     while (opening := _FENCE.search(text, position)) is not None:
         start = opening.end()
-        body = _JSON_BODY.match(text, start)
+        # A miss may have read all the rest of the text, so only a few are allowed.
+        body = _JSON_BODY.match(text, start) if misses < _MOST_MISSES else None
+        misses += body is None and text[start : start + 80].lstrip().startswith(("{", "["))
         stop = body.end() if body else text.find("```", start)
         stop = len(text) if stop < 0 else stop
         yield text[start:stop]

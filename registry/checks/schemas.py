@@ -1,6 +1,8 @@
 """Validates data against a JSON Schema, with patterns under a time limit and nothing fetched."""
 
+import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 from jsonschema import (
@@ -19,14 +21,23 @@ from registry.checks.text import search
 def schema_validator(schema: dict[str, Any], usual: Any = Draft202012Validator) -> Any:
     """`usual` is the dialect of a schema that names none."""
     dialect = validators.validator_for(schema, usual)
-    bounded = validators.extend(dialect, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
-    # An empty registry: a $ref is never fetched.
-    return bounded(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
+    keywords = {"pattern": _timed_pattern, "multipleOf": _multiple_of}
+    bounded = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
+    # An empty registry: a $ref is never fetched. The newest draft knows every format.
+    return bounded(schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER)
 
 
 def _timed_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
     if isinstance(value, str) and search(pattern, value) is None:
         yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _multiple_of(_: Any, step: float, value: Any, __: Any) -> Iterator[ValidationError]:
+    """As the numbers are written: in binary, 19.99 is no multiple of 0.01."""
+    if type(value) not in (int, float):
+        return
+    if value in (math.inf, -math.inf) or Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def first_fault(schema: dict[str, Any], data: Any) -> str:

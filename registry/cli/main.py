@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from registry import __version__
+from registry import __version__, notices
 from registry.errors import RegistryError, suggest
 from registry.escaping import for_terminal
 
@@ -83,6 +83,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             # Reports are UTF-8 wherever they are piped, and a stray surrogate must not end a run.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    notices.send_to(_warn)
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -119,6 +120,12 @@ def _dispatch(argv: list[str]) -> int:
         parser.print_help(sys.stderr)
         return ERROR
     return int(arguments.handler(arguments))
+
+
+def _warn(message: str) -> None:
+    from registry.cli.options import warn
+
+    warn(message)
 
 
 def _fail(message: str) -> int:

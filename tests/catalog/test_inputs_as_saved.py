@@ -219,5 +219,5 @@ def test_a_polish_sheet_is_sent_right_with_one_warning(project, server):
     )
     result = project.run("test")
     assert result.status == 0 and "Proszę o zwrot" in [call.user for call in server.calls]
-    assert result.stderr.count(f"{shop.FOLDER}/normal/c.csv: the file is not Unicode") == 1
+    assert result.stderr.count(f"warning: {shop.FOLDER}/normal/c.csv: the file is not Unicode") == 1
     assert "the column 'Uwagi' is ignored" in result.stderr

@@ -1,6 +1,6 @@
 import pytest
 
-from registry.checks.schema import schema_validator
+from registry.checks.schemas import schema_validator
 
 
 @pytest.mark.parametrize("draft", [{}, {"$schema": "http://json-schema.org/draft-07/schema#"}])
