@@ -51,7 +51,7 @@ def median(costs: Sequence[Cost]) -> Cost:
 
 @contextmanager
 def loopback_model(latency: float) -> Iterator[str]:
-    """The base URL of an OpenAI-compatible server, in its own process, that always says "ok"."""
+    """The base URL of a server in its own process that says "ok", as OpenAI or as Anthropic."""
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         server = subprocess.Popen(
             [sys.executable, __file__, str(listener.fileno()), str(latency)],
@@ -81,13 +81,24 @@ def _serve(descriptor: int, latency: float) -> None:
         "usage": {"prompt_tokens": 20, "completion_tokens": 1, "total_tokens": 21},
     }
 
+    as_anthropic = {
+        **message,
+        "id": "1",
+        "type": "message",
+        "model": "m",
+        "content": [{"type": "text", "text": "ok"}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 20, "output_tokens": 1},
+    }
+
     async def answer(request: web.Request) -> web.Response:
         await request.read()
         await asyncio.sleep(latency)
-        return web.json_response(completion)
+        return web.json_response(as_anthropic if "messages" in request.path else completion)
 
     application = web.Application()
     application.router.add_post("/v1/chat/completions", answer)
+    application.router.add_post("/v1/messages", answer)
     listener = socket.socket(fileno=descriptor)
     web.run_app(application, sock=listener, print=lambda _: print("ready", flush=True))
 

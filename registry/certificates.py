@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import sys
 from contextlib import suppress
 
 import truststore
@@ -16,7 +17,7 @@ def system_context() -> ssl.SSLContext:
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # On macOS and Windows truststore ignores these variables.
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
-    if file or folder:
+    if (file or folder) and sys.platform in ("darwin", "win32"):
         with suppress(OSError):  # like OpenSSL, so that a stale variable does not break plain HTTP
             context.load_verify_locations(file or None, folder or None)
     return context

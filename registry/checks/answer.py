@@ -23,6 +23,7 @@ class Answer:
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
     ending: Literal["complete", "cut_off", "filtered"] = "complete"
+    limit_parameter: str = "max_tokens"  # what to raise if it was cut off
     # The JSON that passed the prompt's schema. Without one, checks extract it from the text.
     data: Any = None
     # Why the answer is unusable: it broke the schema on every attempt, or the target crashed.

@@ -173,7 +173,8 @@ class Expectation:
 def _unusable(answer: Answer) -> list[CheckResult]:
     if not answer.text.strip() and not answer.tool_calls:
         if answer.ending == "cut_off":
-            message = "the answer is empty: the token limit ran out first. Raise max_tokens"
+            message = "the answer is empty: the token limit ran out first. "
+            message += f"Raise {answer.limit_parameter}"
             return [CheckResult("empty", False, message)]
         return [CheckResult("empty", False, answer.malformed or "the answer is empty")]
     return [CheckResult("output", False, answer.malformed)] if answer.malformed else []

@@ -66,7 +66,7 @@ async def ask_json(
         return cast(T, answer.data)
     for sent in conversation.requests:  # or every rerun would replay the error from the cache
         model.forget(sent, draw)
-    cause = error or f"it was cut off at the token limit; raise max_tokens in {table}"
+    cause = error or f"it was cut off at the token limit; raise {answer.limit_parameter} in {table}"
     # Whole words, so that no secret is cut in half before it is masked.
     said = " ".join(answer.text.split()[:_WORDS_KEPT]) or "nothing"
     raise NoValidReply(f"{who} gave no valid {wanted}: {cause}{ITS_WORDS}{said}")

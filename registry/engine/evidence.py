@@ -34,7 +34,7 @@ _FLAWS = {
     "cut_off": (
         "cut-off-answers",
         "got cut off at the token limit",
-        "Raise max_tokens, or ask for shorter answers.",
+        "Raise that limit in params, or ask for shorter answers.",
     ),
 }
 

@@ -22,6 +22,12 @@ class Request:
     shared_messages: int = 0  # how many it starts with that the provider should cache
 
 
+def limit_parameter(*params: Mapping[str, Any]) -> str:
+    """The name of the limit on an answer's tokens, as these parameters spell it."""
+    newer = "max_completion_tokens"
+    return newer if any(newer in each for each in params) else "max_tokens"
+
+
 class Draw(NamedTuple):
     """Which sample of a request this is. Equal draws of equal requests share one answer."""
 

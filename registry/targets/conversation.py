@@ -10,7 +10,7 @@ from registry.checks.extraction import NoJson, without_reasoning
 from registry.checks.leaks import texts_in
 from registry.formats.version import as_content
 from registry.media import Content, text_of
-from registry.models.types import Draw, Message, Model, ReasoningMissing, Reply, Request
+from registry.models.types import Draw, Message, Model, ReasoningMissing, Reply, Request, limit_parameter
 
 MOST_TOOL_ROUNDS = 12
 # This text is sent to models, so a change to it changes cache keys.
@@ -118,6 +118,7 @@ class Conversation:
             without_reasoning(replies[-1].text),
             tool_calls=tuple(call for reply in replies for call in reply.tool_calls),
             ending=replies[-1].ending,
+            limit_parameter=limit_parameter(self._model.settings.params, self._opening.params),
             malformed=malformed,
             conversation=tuple(self._messages),
             earlier=tuple(filter(None, (without_reasoning(reply.text) for reply in replies[:-1]))),
