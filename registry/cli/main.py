@@ -42,6 +42,7 @@ COMMANDS = {
     "log": "show who made which version live, and when",
     "run": "run a prompt or a chain once",
     "init": "write starter files, the commit hook and a workflow",
+    "doctor": "call each model once, check the forge and the clone, and say what to fix",
     "demo": "run diff on a scratch repository with an embedded model",
     "cache": "show or prune stored answers",
     "schema": "print the JSON Schema of a file or of the report",
