@@ -1,4 +1,4 @@
-"""`registry test` on both routes, beside a bare client, bare litellm and Inspect AI; and its start-up.
+"""`registry test` beside a bare client, bare litellm and Inspect AI, and its start-up.
 
 Usage: python -m benchmarks.speed [--inspect PATH] [--rounds N]
 

@@ -7,6 +7,7 @@ from registry.catalog.validation import assertion_warnings
 from registry.cli import options
 from registry.engine.pipeline import validate_catalog
 from registry.errors import RegistryError
+from registry.models.providers import shutdown_notice
 from registry.settings import load_settings
 from registry.tree.plumbing import IndexTree
 from registry.wording import counted
@@ -29,6 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     validate_catalog(catalog)
     if not catalog.ids:
         options.warn(f"there are no prompts under {' or '.join(catalog.settings.roots)}/")
+    for notice in filter(None, map(shutdown_notice, catalog.settings.models.values())):
+        options.warn(notice)
     prompts = [catalog.prompt(id) for id in catalog.ids]
     chains = [chain for id in chain_ids(catalog) if (chain := find_chain(catalog, id))]
     for prompt in prompts:

@@ -31,7 +31,7 @@ class _Form(Enum):
     """Each value matches the refusals that call for this form."""
 
     RESPONSES_API = r"v1/responses|not a chat model"
-    SYSTEM_FOR_DEVELOPER = r"\bdeveloper\b|unexpected message role"
+    SYSTEM_FOR_DEVELOPER = r"role.{0,200}developer|developer.{0,80}role|unexpected message role"
     USER_FOR_SYSTEM = r"at least one (non-system |user )?message|start with a user message"
     UNMARKED = r"cache_control|cache_?point|prompt.cach"
 

@@ -8,6 +8,7 @@ and headers into a different exception for each provider.
 import copy
 import os
 import re
+import sys
 import time
 import warnings
 from contextvars import ContextVar
@@ -105,6 +106,7 @@ class LitellmTransport:
         keyless = self._options.get("api_key") == _NO_KEY
         attempt = _Attempt(self._connections, request, self._relayed, self._responses_url, keyless)
         _attempt.set(attempt)
+        _skip_logging().set(True)
         try:
             # A copy, because litellm edits messages and schemas in place.
             completion = await self._litellm.acompletion(**self._options | copy.deepcopy(asked))
@@ -198,6 +200,13 @@ def _cause(error: BaseException | None, kind: type[E]) -> E | None:
             break
         error = error.__cause__ or error.__context__
     return error if isinstance(error, kind) else None
+
+
+@cache
+def _skip_logging() -> ContextVar[bool]:
+    """Even with `no-log`, litellm spends a seventh of a call's CPU on a record for its loggers."""
+    internals = sys.modules.get("litellm._internal_context")  # older releases have none
+    return getattr(internals, "is_internal_call", None) or ContextVar("unused")
 
 
 @cache

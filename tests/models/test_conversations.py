@@ -277,6 +277,6 @@ def test_a_prompt_with_only_a_system_message_works(provider, server):
 
 
 def test_a_refusal_that_no_other_form_helps_ends(server):
-    server.script = lambda call: refusal("developer accounts cannot use v1/responses")
+    server.script = lambda call: refusal("the developer role is not allowed, even in v1/responses")
     assert "refused" in str(ask(served(server), [(DEVELOPER, Draw("c"))]).only)
     assert len(server.calls) == 3
