@@ -30,6 +30,15 @@ def parse(text: str, path: str, fix: str, line: int | None = None, **options: An
     return data
 
 
+def line_holding(text: str, *words: object) -> int:
+    """The line of the last of some keys or values that follow one another."""
+    position = 0
+    for word in words:
+        if isinstance(word, str):
+            position = max(position, text.find(json.dumps(word, ensure_ascii=False), position))
+    return text.count("\n", 0, position) + 1
+
+
 def read_text(path: Path | str) -> str:
     """A file named on the command line, which need not be in any repository."""
     try:

@@ -69,6 +69,7 @@ class Source(Shape):
     user_syntax: Syntax | None = None
     file: Name | None = None  # a whole conversation
     format: Annotated[str, AfterValidator(_known_format)] | None = None  # of `file`
+    ignore: list[Name] = []  # settings in `file` that are not to be sent
     function: Annotated[str, Field(pattern=r"^.+\.py:\w+$")] | None = None  # FILE:NAME
     command: Annotated[list[Name], Field(min_length=1)] | None = None
     paths: list[Name] = []  # the other files that the function or command builds the prompt from
@@ -84,8 +85,8 @@ class Source(Shape):
             raise ValueError("paths lists the files of a function or a command, and there is none")
         if self.command and not self.paths:
             raise ValueError('a command needs the files that it reads, such as paths = ["lib/**"]')
-        if self.format and not self.file:
-            raise ValueError("format describes file. For system and user, set syntax")
+        if (self.format or self.ignore) and not self.file:
+            raise ValueError("format and ignore describe file. For system and user, set syntax")
         return self
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from registry import jsonfile, tomlfile
+from registry.catalog import overlay
 from registry.catalog.attachments import Attachments
 from registry.catalog.cases import Case, load_cases, named_case
 from registry.catalog.files import (
@@ -39,15 +40,6 @@ LIVE_LABEL = "production"
 S = TypeVar("S", bound=Shape)
 
 
-def _line_holding(text: str, *words: object) -> int:
-    """The line of the last of some keys or values that follow one another."""
-    position = 0
-    for word in words:
-        if isinstance(word, str):
-            position = max(position, text.find(json.dumps(word, ensure_ascii=False), position))
-    return text.count("\n", 0, position) + 1
-
-
 def read_schema(text: str, path: str) -> dict[str, Any]:
     from jsonschema import Draft202012Validator, SchemaError, validators
 
@@ -60,12 +52,14 @@ def read_schema(text: str, path: str) -> dict[str, Any]:
         validator.check_schema(schema)
     except SchemaError as error:
         cause = f"invalid JSON Schema at {error.json_path}: {error.message}"
-        raise invalid(path, _line_holding(text, *error.path), cause, "Correct it.") from error
+        raise invalid(
+            path, jsonfile.line_holding(text, *error.path), cause, "Correct it."
+        ) from error
     for reference in _references(schema):
         if not reference.startswith("#") or not _resolves(schema, reference):
             cause = f"the $ref '{reference}' leads to nothing in this file"
             fix = "Put the definition under $defs here; other files are never fetched."
-            raise invalid(path, _line_holding(text, reference), cause, fix)
+            raise invalid(path, jsonfile.line_holding(text, reference), cause, fix)
     return schema
 
 
@@ -102,7 +96,9 @@ def read_tools(text: str, path: str) -> list[dict[str, Any]]:
         if not isinstance(tool, dict) or not isinstance(name := tool.get("name"), str):
             raise invalid(path, 1, f"tool {position} has no name", fix)
         if name in tools:
-            raise invalid(path, _line_holding(text, name), f"'{name}' appears twice", "Remove one.")
+            raise invalid(
+                path, jsonfile.line_holding(text, name), f"'{name}' appears twice", "Remove one."
+            )
         function = {key: tool[key] for key in ("name", "description", "strict") if key in tool}
         for key in ("parameters", "input_schema", "inputSchema"):
             if key in tool:
@@ -164,7 +160,7 @@ class PromptFolder:
     @cached_property
     def params(self) -> dict[str, Any]:
         """What is sent beside the messages and tools, over the model's own parameters."""
-        params = {**self.stated.params, **self.config.params}
+        params = overlay.parameters(self.stated, self.config)
         if not self.output.native:
             return params
         if self.schema is None or "response_format" in self.config.params:
@@ -266,7 +262,15 @@ class PromptFolder:
             stated = self.stated
             inputs |= self.version(self.live).variables
             media |= self.version(self.live).media
-        cases = load_cases(self.tree, self.folder, self.config.checks, inputs, stated.cases())
+        rows = [*stated.cases()]
+        cases = load_cases(self.tree, self.folder, self.config.checks, inputs, rows)
+        samples = {(row.path, row.line) for row in rows if row.only_if_graded}
+        if samples and not (self.schema or self.has_answer_judge or self.config.prefer):
+            cases = [
+                case
+                for case in cases
+                if (case.path, case.line) not in samples or case.expectation.asserts_something()
+            ]
         return Attachments(self.tree, media).of_cases(cases)
 
     def case(self, name: str) -> Case:
@@ -295,7 +299,9 @@ class PromptFolder:
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
         path = self.tools_path
-        return read_tools(self.tree.text(path) or "", path) if path else [*self.stated.tools]
+        if not path:
+            return [*self.stated.tools]
+        return overlay.tools(self.stated, read_tools(self.tree.text(path) or "", path))
 
     @cached_property
     def output_model_source(self) -> list[str | None]:

@@ -259,6 +259,7 @@ def assertion_warnings(prompt: PromptFolder) -> Iterator[Problem]:
     """
     offered = {tool["function"]["name"].lower() for tool in prompt.tools}
     yield from unlisted_media(prompt.cases)
+    yield from prompt.stated.warnings
     for case in prompt.cases:
         found = [*_about_fields(case, prompt.schema or {}), *_about_tools(case, offered)]
         for key, cause, fix in found:

@@ -145,7 +145,7 @@ def _split(old: Sequence[str], new: Sequence[str]) -> Iterator[_Piece]:
         removed, added = old[old_start:old_stop], new[new_start:new_stop]
         if tag == "equal":
             yield _Piece("".join(added), "".join(added))
-        elif any(re.search(r"\{%[-+]?\s*end", unit) for unit in (*removed, *added)):
+        elif any(re.search(r"\{%[-+]?\s*end|\{\{~?/", unit) for unit in (*removed, *added)):
             yield _Piece("".join(removed), "".join(added))  # a block's tags go together
         else:
             yield from paired(removed, added)

@@ -12,6 +12,7 @@ from registry.catalog.prompts import LIVE_LABEL, PromptFolder
 from registry.catalog.validation import case_problems, chain_problems, file_problems, load_problems
 from registry.engine.grading import against, grading_edits, included_texts
 from registry.engine.run import Contribution, Run, no_baseline
+from registry.engine.stated_models import untested_settings
 from registry.engine.subjects import ChainSubject, Change, PromptSubject
 from registry.engine.trust import ModelChoice
 from registry.errors import InvalidFiles, Problem, collecting
@@ -112,6 +113,8 @@ def _changes(
         with collecting(faults):
             faults += file_problems(earlier, [earlier.live, *earlier.labels.values()])
         if not faults:
+            is_forced = bool(models.both or models.head_only)
+            noted.reasons += untested_settings(earlier, prompt, head_model, is_forced)
             return version_pairs(
                 earlier, prompt, models.model("base", earlier) or head_model, head_model
             )

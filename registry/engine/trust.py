@@ -7,6 +7,7 @@ import json
 from dataclasses import dataclass
 
 from registry.catalog.prompts import PromptFolder
+from registry.engine.stated_models import entry_for
 from registry.engine.subjects import PromptSubject
 from registry.errors import NotFound, RegistryError, suggest
 from registry.models.providers import provider_of
@@ -55,7 +56,8 @@ class ModelChoice:
             return self.policy.models[self.head_only]
         if self.both:
             return named_model(self.both, self.policy)
-        key = prompt.config.model
+        known = {**self.policy.models, **(self.head if side == "head" else self.base).models}
+        key = entry_for(prompt, known)
         chosen = self._for_head(key) if side == "head" else self._for_base(key)
         if chosen is None and key != DEFAULT and side == "head" and self.policy.models:
             cause = f"there is no [models.{key}] in {self.policy.path}"

@@ -27,7 +27,15 @@ FORMATS: dict[str, ConversationFormat] = {
     "promptfoo": ConversationFormat(
         "promptfoo.suite", tuple(f"promptfooconfig.{e}" for e in ("yaml", "yml", "json")), None
     ),
-    # "name": ConversationFormat("module", (".ending",)),
+    "dotprompt": ConversationFormat("files.dotprompt", (".prompt",)),
+    "github-models": ConversationFormat("files.github_models", (".prompt.yml", ".prompt.yaml")),
+    "promptflow": ConversationFormat("files.promptflow", (".jinja2", ".jinja", ".j2")),
+    "prompty": ConversationFormat("files.prompty", (".prompty",)),
+    "prompty-v1": ConversationFormat("files.prompty_v1", ()),
+    "prompty-v2": ConversationFormat("files.prompty_v2", ()),
+    "semantic-kernel": ConversationFormat(
+        "files.semantic_kernel", ("skprompt.txt", ".yaml", ".yml")
+    ),
 }
 
 

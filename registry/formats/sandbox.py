@@ -64,7 +64,8 @@ def metered() -> Iterator[None]:
         _meter.reset(token)
 
 
-def _charge(size: int = 0) -> None:
+def charge(size: int = 0) -> None:
+    """Count text that is about to be built. Raises once the time or the size is over its limit."""
     meter = _meter.get()
     meter.allowance -= size
     if size > _LARGEST or meter.allowance < 0:
@@ -73,7 +74,7 @@ def _charge(size: int = 0) -> None:
         raise TemplateRuntimeError(f"the template runs for over {limits.TEMPLATE_SECONDS:g} s")
 
 
-def _size(value: object) -> int:
+def size_of(value: object) -> int:
     """Roughly the length of a value's text. Counting stops at the limit."""
     total, pending = 0, [value]
     while pending and total <= _LARGEST:
@@ -88,14 +89,14 @@ def _size(value: object) -> int:
     return total
 
 
-def _charged(value: Any) -> Any:
-    _charge(_size(value))
+def charged(value: Any) -> Any:
+    charge(size_of(value))
     return value
 
 
 def _timed(items: Iterable[Any]) -> Iterator[Any]:
     for item in cells.as_items(items):
-        _charge()
+        charge()
         yield item
 
 
@@ -103,21 +104,21 @@ def _predicted_size(name: str, subject: Any, arguments: list[Any]) -> int:
     """An upper bound for the operations whose result can dwarf their operands."""
     if name != "replace":  # a width can come from a cell
         arguments = [int(a) if isinstance(a, str) and cells.is_number(a) else a for a in arguments]
-    widest = max((abs(a) if isinstance(a, int) else _size(a) for a in arguments), default=0)
+    widest = max((abs(a) if isinstance(a, int) else size_of(a) for a in arguments), default=0)
     if name in _PADDING:
         return widest
     if name in _PER_PIECE and isinstance(subject, str):
         pieces = len(re.findall(r"\n|\t", subject)) if name != "translate" else len(subject)
         return (pieces + 1) * widest if name != "wordwrap" else 0
     if name in _PER_PIECE:
-        return _size(subject) * widest // 8
+        return size_of(subject) * widest // 8
     if name == "replace" and isinstance(subject, str) and len(arguments) > 1:
-        return (subject.count(str(arguments[0])) + 1) * _size(arguments[1])
+        return (subject.count(str(arguments[0])) + 1) * size_of(arguments[1])
     if name in ("format", "format_map") and isinstance(subject, str):
         specs = re.findall(r"%[^A-Za-z%]*|\{[^{}]*\{?", subject)
         widths = sum(int(digits[:12]) for digits in re.findall(r"\d+", " ".join(specs)))
         takes_width = any("*" in spec or spec.count("{") > 1 for spec in specs)
-        return widths + len(specs) * (widest if takes_width else max(map(_size, [0, *arguments])))
+        return widths + len(specs) * (widest if takes_width else max(map(size_of, [0, *arguments])))
     return 0
 
 
@@ -125,10 +126,10 @@ def _joined(pieces: Iterable[Any], separator: str = "") -> list[Any]:
     listed, total = [], 0
     for piece in pieces:
         listed.append(piece)
-        total += _size(piece) + len(separator)
+        total += size_of(piece) + len(separator)
         if total > _LARGEST:
             break
-    _charge(total)
+    charge(total)
     return listed
 
 
@@ -146,9 +147,9 @@ def _bounded_filter(name: str, function: Callable[..., Any]) -> Callable[..., An
             subject = _joined(subject, str(operands[0]) if operands else "")
         elif name in ("list", "sum", "sort"):
             subject = _joined(subject) if not isinstance(subject, Sized) else subject
-        _charge(_predicted_size(name, subject, operands))
+        charge(_predicted_size(name, subject, operands))
         result = function(*arguments[:position], subject, *rest, **options)
-        return _timed(result) if isinstance(result, Iterator) else _charged(result)
+        return _timed(result) if isinstance(result, Iterator) else charged(result)
 
     return bounded
 
@@ -236,7 +237,7 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
         self.globals = {_BUILT_IN + name: self.globals[name] for name in _FUNCTIONS}
         self.tests |= {n: _test_of_cells(n, self.tests[n]) for n in self.tests.keys() & _CELL_AS}
         self.filters = {name: _bounded_filter(name, f) for name, f in self.filters.items()}
-        self.filters.update(timed=_timed, charged=_charged)
+        self.filters.update(timed=_timed, charged=charged)
         self.concat = lambda pieces: "".join(_joined(pieces))  # type: ignore[method-assign]
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
@@ -247,7 +248,7 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
         return tree
 
     def join_path(self, template: str, parent: str) -> str:
-        _charge()
+        charge()
         return template
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -274,8 +275,8 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
         if name == "join" and isinstance(subject, str) and arguments:
             arguments = (_joined(cells.as_items(arguments[0]), subject), *arguments[1:])
         stated = [value for key, value in options.items() if not key.startswith("_")]
-        _charge(_predicted_size(name, subject, [*arguments, *stated]))
-        return _charged(super().call(context, function, *arguments, **options))
+        charge(_predicted_size(name, subject, [*arguments, *stated]))
+        return charged(super().call(context, function, *arguments, **options))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         left, right = cells.operands(operator, left, right)
@@ -285,8 +286,8 @@ class BoundedEnvironment(ImmutableSandboxedEnvironment):
                 raise TemplateRuntimeError("the template computes a number that is too large")
         elif operator == "*" and (isinstance(left, int) or isinstance(right, int)):
             count, repeated = (left, right) if isinstance(left, int) else (right, left)
-            _charge(max(count, 0) * _size(repeated))
+            charge(max(count, 0) * size_of(repeated))
         elif operator == "%":
             operands = list(right) if isinstance(right, tuple) else [right]
-            _charge(_predicted_size("format", left, operands))
-        return _charged(super().call_binop(context, operator, left, right))
+            charge(_predicted_size("format", left, operands))
+        return charged(super().call_binop(context, operator, left, right))

@@ -14,6 +14,7 @@ class StatedCase(NamedTuple):
     line: int
     tables: Mapping[str, Any]  # what a case's TOML file would hold: input, checks and so on
     suite: str = "normal"
+    only_if_graded: bool = False  # sample inputs, which are a case only if something checks them
     promptfoo: Grading | None = None  # assertions that keep that tool's meaning
 
 
@@ -23,6 +24,13 @@ class StatedModel(NamedTuple):
     name: str
     path: str
     line: int
+
+
+class Gap(NamedTuple):
+    """A setting that cannot be sent as it is stated. prompt.toml must replace or ignore it."""
+
+    problem: Problem
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -35,3 +43,5 @@ class Stated:
     cases: Callable[[], Iterable[StatedCase]] = tuple
     paths: Sequence[str] = ()  # every file that was read, whether or not it holds an excerpt
     warnings: Sequence[Problem] = ()  # for `registry validate`
+    gaps: Mapping[str, Gap] = field(default_factory=dict)  # by "tools", "schema" or a parameter
+    tool_names: Sequence[str] = ()  # where the application's code defines the tools

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Any, Literal
@@ -69,15 +69,8 @@ class Templates:
         context = {"data": inputs, **inputs}
         if "data" in inputs and any(f"data.{name}" in template.text for name in inputs):
             context["data"] = inputs  # an input called "data" is then data.data
-        try:
-            with metered():
-                return self._compiled[template.path].render(context)
-        except InvalidFiles:
-            raise
-        except Exception as error:  # an expression can raise anything that Python can
-            known = {template.path, *template.includes}
-            path, line = _innermost_frame(error.__traceback__, known) or (template.path, None)
-            raise invalid(path, line, *_explain(error, inputs)) from error
+        paths = [template.path, *template.includes]
+        return render_jinja(self._compiled[template.path], context, paths, inputs)
 
     def _text(self, path: str) -> str:
         text = self._given[path] if path in self._given else self._tree.text(path) or ""
@@ -98,25 +91,8 @@ class Templates:
         """A Jinja file's text, the inputs that it reads and the files that it includes."""
         if path not in self._analysed:
             text = self._text(path)
-            if text.count("{{") + text.count("{%") > limits.TEMPLATE_TAGS:
-                cause = f"the template has over {limits.TEMPLATE_TAGS:,} tags"
-                raise invalid(path, None, cause, "Use a loop, or pass the text as an input.")
-            try:
-                with metered():
-                    syntax = self._jinja.parse(text, path, path)
-                    _refuse_internals(syntax, path)
-                    names = _input_names(syntax)
-                    code = self._jinja.compile(syntax, path, path)
-            except jinja2.TemplateSyntaxError as error:
-                fix = "Correct it, or put literal braces between {% raw %} and {% endraw %}."
-                raise invalid(
-                    path, error.lineno, f"broken template: {error.message}", fix
-                ) from error
-            except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
-                cause = "the template nests too deeply, or holds a number that is too long"
-                raise invalid(path, None, cause, "Simplify it.") from error
+            self._compiled[path], names = compile_jinja(self._jinja, text, path, _input_names)
             included = list(self._included_by(self._jinja_source(text), path))
-            self._compiled[path] = jinja2.Template.from_code(self._jinja, code, self._jinja.globals)
             self._analysed[path] = text, names, included
         return self._analysed[path]
 
@@ -150,6 +126,48 @@ class Templates:
         if "*" not in path:
             return [path] if self._tree.is_file(path) else []
         return fnmatch.filter(self._tree.walk(path.partition("*")[0].rpartition("/")[0]), path)
+
+
+def compile_jinja(
+    environment: BoundedEnvironment,
+    text: str,
+    path: str,
+    find_names: Callable[[nodes.Template], set[str]] = meta.find_undeclared_variables,
+) -> tuple[jinja2.Template, set[str]]:
+    """A template and the names that it reads. Raises InvalidFiles."""
+    if text.count("{{") + text.count("{%") > limits.TEMPLATE_TAGS:
+        cause = f"the template has over {limits.TEMPLATE_TAGS:,} tags"
+        raise invalid(path, None, cause, "Use a loop, or pass the text as an input.")
+    try:
+        with metered():
+            syntax = environment.parse(text, path, path)
+            _refuse_internals(syntax, path)
+            names = find_names(syntax)
+            code = environment.compile(syntax, path, path)
+    except jinja2.TemplateSyntaxError as error:
+        fix = "Correct it, or put literal braces between {% raw %} and {% endraw %}."
+        raise invalid(path, error.lineno, f"broken template: {error.message}", fix) from error
+    except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
+        cause = "the template nests too deeply, or holds a number that is too long"
+        raise invalid(path, None, cause, "Simplify it.") from error
+    return jinja2.Template.from_code(environment, code, environment.globals), names
+
+
+def render_jinja(
+    template: jinja2.Template,
+    context: Mapping[str, Any],
+    paths: Sequence[str],
+    inputs: Mapping[str, Any],
+) -> str:
+    """`paths` are its own and those of the templates that it loads. Raises InvalidFiles."""
+    try:
+        with metered():
+            return template.render(context)
+    except InvalidFiles:
+        raise
+    except Exception as error:  # an expression can raise anything that Python can
+        path, line = _innermost_frame(error.__traceback__, set(paths)) or (paths[0], None)
+        raise invalid(path, line, *_explain(error, inputs)) from error
 
 
 _PLAIN_JINJA = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"])

@@ -28,6 +28,7 @@ from registry.engine.questions import Question, ask_all
 from registry.engine.runner import Runner
 from registry.formats.built import BuiltVersion
 from registry.formats.excerpts import Excerpt, whole_file
+from registry.formats.rendered import RenderedVersion
 from registry.formats.version import MessageTemplate, Version
 from registry.hashing import digest
 from registry.media import text_of
@@ -198,6 +199,8 @@ class JudgedText:
     def of(cls, version: Version) -> "JudgedText":
         if isinstance(version, BuiltVersion):
             return cls._of_messages(version.render(version.example()), version)
+        if isinstance(version, RenderedVersion):
+            return cls._of_outline(version)
         system, user = _files(version.system), _files(version.user)
         turns = "\n".join(f"{turn['role']}: {turn['content']}" for turn in version.turns)
         # Examples, and each definition of a text that is built from several.
@@ -217,6 +220,19 @@ class JudgedText:
         system, user = "\n\n".join(earlier).removeprefix("system: "), last.removeprefix("user: ")
         files = [(each, each.text) for each in version.excerpts.values()]
         return cls(system, user, [*files, (None, f"{system}\n{user}")])
+
+    @classmethod
+    def _of_outline(cls, version: RenderedVersion) -> "JudgedText":
+        turns = [(role, text.strip()) for role, text in version.outline]
+        user = turns.pop()[1] if turns and turns[-1][0] == "user" else ""
+        shown = [text if role == "system" else f"[{role}]\n{text}" for role, text in turns]
+        # An excerpt that is named by its path is a partial, which the outline leaves out.
+        others = (
+            e for name, e in version.excerpts.items() if name == e.path or not version.outline
+        )
+        system = "\n\n".join([*shown, *(f"[included: {e.path}]\n{e.text.strip()}" for e in others)])
+        placed = [(excerpt, excerpt.text) for excerpt in version.excerpts.values()]
+        return cls(system, user, [*placed, (None, f"{system}\n{user}")])
 
     @classmethod
     def of_template(cls, text: str) -> "JudgedText":
