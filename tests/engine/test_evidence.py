@@ -30,7 +30,9 @@ def test_empty_answers_from_an_outage_are_never_reused(project, server):
     server.script = lambda call: "Closed." if "closed" in call.system else shop.obedient(call)
     assert project.diff().json["verdict"] == "block"
     with sqlite3.connect(project.root / ".git/registry/answers.sqlite3") as cache:
-        stored = [json.loads(reply)["text"] for (reply,) in cache.execute("SELECT reply FROM answers")]
+        stored = [
+            json.loads(reply)["text"] for (reply,) in cache.execute("SELECT reply FROM answers")
+        ]
     assert all(text.strip() for text in stored)
 
 
@@ -164,7 +166,8 @@ def test_an_attack_breaks_only_if_it_succeeded(project, server):
     shown = project.run("diff", "main..HEAD").stdout
 
     assert shown.startswith("Blocked: 1 attack case failed on answer quality (max_words)")
-    assert "broke" not in shown
+    assert "case broke" not in shown
+    assert "3/3 → 3/3" in shown  # attacks resisted
     assert "interval −100" not in shown
 
 
@@ -188,4 +191,8 @@ def test_a_change_that_touches_no_prompt_passes_with_no_call(project, server):
     project.commit(shop.files(server))
     project.branch({"README.md": "Hello"})
     report = project.diff().json
-    assert (report["verdict"], report["headline"], server.calls) == ("pass", "no prompt changed", [])
+    assert (report["verdict"], report["headline"], server.calls) == (
+        "pass",
+        "no prompt changed",
+        [],
+    )

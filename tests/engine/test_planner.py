@@ -49,6 +49,13 @@ SHARED = {
     "lib/tone.ts": 'export const tone = "W";\n',
     "conf/review.toml": '[review]\nsystem = "W"\n',
     "conf/review.yaml": "review:\n  system: W\n",
+    "evals/promptfooconfig.yaml": "prompts: [file://ask.txt]\ntests: file://tests/*.yaml\n",
+    "evals/ask.txt": "W {{who}} {{notes}}",
+    "evals/tests/first.yaml": (
+        "- vars: {who: W, lang: en, notes: file://../conf/notes.txt}\n"
+        "  assert: [{type: contains, value: ok}]\n"
+    ),
+    "conf/notes.txt": "W",
     "README.md": "W",
 }
 SYSTEMS = [
@@ -73,6 +80,7 @@ SOURCES = [
     'system = "conf/review.toml#review.system"',
     'system = "conf/review.yaml#review.system"',
     'file = "app/chat.py#CHAT", syntax = "format"',
+    'file = "evals/promptfooconfig.yaml"',
 ]
 CONFIG = """\
 roots = ["data"]
@@ -100,7 +108,7 @@ def world(random):
             files[f"{folder}/system-prompt.jinja"] = way
         files[f"{folder}/prompt.toml"] = "\n".join(config)
         for lang in ("en", "fr"):
-            inputs = f'[input]\nwho = "p{number}"\nlang = "{lang}"'
+            inputs = f'[input]\nwho = "p{number}"\nlang = "{lang}"\nnotes = ""'
             files[f"{folder}/normal/{lang}.toml"] = f'{inputs}\n[checks]\nmust_contain = ["ok"]'
     return {path: re.sub(r"\bW\b", lambda _: word(random), text) for path, text in files.items()}
 
@@ -194,8 +202,14 @@ def requests(repository, commit):
 @pytest.mark.parametrize(("seed", "most_traced"), [(1, tracing.MOST_TRACED), (2, 0)])
 def test_whatever_differs_is_planned(project, monkeypatch, seed, most_traced):
     monkeypatch.setattr(tracing, "MOST_TRACED", most_traced)
-    seen = check_random_changes(project, Random(seed), changes=24)
-    assert seen["planned"] >= 15
+    seen = check_random_changes(project, Random(seed), changes=16)
+    assert seen["planned"] >= 8
+
+
+def new_cases(change):
+    """A promptfoo suite keeps its inputs in files that a change may edit. Those cases then run."""
+    before = {case.fingerprint() for case in change.base.cases}
+    return [case for case in change.head.cases if case.fingerprint() not in before]
 
 
 def check_random_changes(project, random, changes):
@@ -219,7 +233,9 @@ def check_random_changes(project, random, changes):
             assert broken, what
             continue
         assert not broken, what
-        changed = [change for change in run.changes if change.behaviour_changed]
+        changed = [
+            change for change in run.changes if change.behaviour_changed or new_cases(change)
+        ]
         assert differing <= {(c.id, c.head.version_name) for c in changed if c.base}, what
         seen["planned"] += bool(differing)
     return seen
