@@ -68,6 +68,11 @@ def cache_key(identity: str, sent: Request, draw: Draw) -> str:
     return digest(identity, sent.messages, sent.params, schemas, draw)
 
 
+def _is_empty(reply: Reply) -> bool:
+    """An outage can look like this. Kept as base's answer, it would hide later regressions."""
+    return not (reply.text.strip() or reply.tool_calls)
+
+
 class OtherFormat(sqlite3.Error):
     """Another release wrote the file, in a format that this one cannot read."""
 
@@ -136,7 +141,8 @@ class Store:
             self._stale.append(key)
         fields = json.loads(value)
         calls = tuple(ToolCall(*call) for call in fields.pop("tool_calls"))
-        return Reply(tool_calls=calls, **fields)
+        reply = Reply(tool_calls=calls, **fields)
+        return None if _is_empty(reply) else reply  # release 0.1.0 stored these
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
         """Returns the stored answer, which is another run's if that run stored one first."""
@@ -211,7 +217,8 @@ class Cache:
 
     def put(self, key: str, model: str, reply: Reply) -> Reply:
         """Returns the stored answer, so that two concurrent runs agree with their reruns."""
-        if stored := self._use(lambda store: store.put(key, model, reply), create=True):
+        lasting = not _is_empty(reply)
+        if lasting and (stored := self._use(lambda s: s.put(key, model, reply), create=True)):
             return stored
         self._unsaved[key] = model, reply
         return reply

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import zlib
+from contextlib import closing
 from itertools import count
 
 import pytest
@@ -16,6 +18,15 @@ LEAK = f"{FOLDER}/attack/leak.toml"
 AS_JSON = "Reply as JSON.\n"
 
 
+def empty_the_answers(path):
+    """Leaves a cache as release 0.1.0 did after an outage."""
+    with closing(sqlite3.connect(path)) as cache, cache:
+        for key, reply in cache.execute("SELECT key, reply FROM answers").fetchall():
+            value = json.dumps({**json.loads(reply), "text": ""})
+            row = (value, zlib.crc32((key + value).encode()), key)
+            cache.execute("UPDATE answers SET reply = ?, checksum = ? WHERE key = ?", row)
+
+
 def test_empty_answers_from_an_outage_are_never_reused(project, server):
     project.commit(shop.files(server))
     project.branch({SYSTEM: shop.REWORDED})
@@ -26,14 +37,13 @@ def test_empty_answers_from_an_outage_are_never_reused(project, server):
         "nothing was tested in shop/support: 2 of 2 answers on head were empty",
     )
 
+    server.script = shop.obedient
+    assert project.diff().json["verdict"] == "pass"
+
+    empty_the_answers(project.root / ".git/registry/answers.sqlite3")
     project.commit({SYSTEM: shop.TEXT + "Say that we are closed.\n"})
     server.script = lambda call: "Closed." if "closed" in call.system else shop.obedient(call)
     assert project.diff().json["verdict"] == "block"
-    with sqlite3.connect(project.root / ".git/registry/answers.sqlite3") as cache:
-        stored = [
-            json.loads(reply)["text"] for (reply,) in cache.execute("SELECT reply FROM answers")
-        ]
-    assert all(text.strip() for text in stored)
 
 
 @pytest.mark.parametrize(
