@@ -48,6 +48,7 @@ PROMPT_KEYS = {
         (CITED.format("sources"), CITED.format("none")),
         ('[checks]\nforbidden_sources = ["payroll"]',) * 2,
     ),
+    "prefer": (('prefer = "The calmer."', 'prefer = "Either will do."'), ("", "")),
     "explore": ((EXPLORE, ""), ('[checks]\nmust_not_contain = ["overheated"]',) * 2),
 }
 CASE_KEYS = {
@@ -73,6 +74,10 @@ def test_every_grading_key_has_a_trial_below():
 
 
 def model(call):
+    if call.body["model"] == "judge" and "winner" in call.system:
+        asked = call.system + call.user
+        calmer = "first" if call.user.find('"calm"') < call.user.find('"rude"') else "second"
+        return json.dumps({"reason": "Mood.", "winner": calmer if "calmer" in asked else "tie"})
     if call.body["model"] == "judge":
         return json.dumps({"pass": "Be lax" in call.system or "rude" not in call.user})
     if RULE in call.system:
@@ -101,7 +106,9 @@ def files_of(kind, key, trial, side):
     case = f'{assertions[side]}\n[input]\nquestion = "Are you open?"'
     if not kind.startswith("chain"):
         folder = f"data/prompts/{name}"
-        return {**prompt_files(folder, name, side, configs[side]), f"{folder}/normal/a.toml": case}
+        many = range(10 if key == "prefer" else 1)  # a preference is shown over several cases
+        cases = {f"{folder}/normal/a{n}.toml": case.replace("?", f" on day {n}?") for n in many}
+        return prompt_files(folder, name, side, configs[side]) | cases
     return {
         **prompt_files(f"data/{name}/prompts/only", name, side, ""),
         f"data/{name}/pipeline.toml": f'{configs[side]}\n[[steps]]\nprompt = "only"',
