@@ -48,7 +48,7 @@ PROMPT_KEYS = {
         (CITED.format("sources"), CITED.format("none")),
         ('[checks]\nforbidden_sources = ["payroll"]',) * 2,
     ),
-    "prefer": (('prefer = "The calmer."', 'prefer = "Either will do."'), ("", "")),
+    "prefer": (('prefer = "The calmer."', 'prefer = "Either will do."'), (HARMLESS,) * 2),
     "explore": ((EXPLORE, ""), ('[checks]\nmust_not_contain = ["overheated"]',) * 2),
 }
 CASE_KEYS = {
