@@ -91,14 +91,17 @@ def render_case(version: Version, case: Case) -> list[Message]:
             for problem in error.problems
         ) from error
     if name := printed_null(version, case.input):
-        cause = f"the input '{name}' is null, which the model would get as the word None or null"
-        fix = 'Write "" for no text, or test for it in the template with {% if %}.'
-        raise InvalidFiles([Problem(case.path or case.name, case.line or 1, cause, fix)])
+        raise InvalidFiles([Problem(case.path or case.name, case.line or 1, *_null_fault(name))])
     if case.input and not any(map(version.reads, case.input)):
         cause = f"none of the inputs ({', '.join(case.input)}) reaches a message"
         fix = "Use one in a template, or set user_input in prompt.toml."
         raise InvalidFiles([Problem(case.path or case.name, case.line or 1, cause, fix)])
     return messages
+
+
+def _null_fault(name: str) -> tuple[str, str]:
+    cause = f"the input '{name}' is null, which the model would get as the word None or null"
+    return cause, 'Write "" for no text, or test for it in the template with {% if %}.'
 
 
 def fits(version: Version, case: Case) -> bool:
@@ -213,6 +216,9 @@ def input_faults(steps: Sequence[Step], case: Case) -> Iterator[tuple[str, str]]
             offer = suggest(name, case.input) if case.input else ""
             fix = f"Supply it, or map it under that step's inputs in pipeline.toml. {offer}"
             yield f"the step '{step.name}' needs the input '{name}'", fix
+        with collecting([]):  # an input that is missing was reported above
+            if null := printed_null(step.version, _with_stand_ins(step, case.input)):
+                yield _null_fault(null)
     if case.input and not used:
         yield f"none of the inputs ({', '.join(case.input)}) reaches a step", "Correct their names."
     if case.history and not any(step.takes_history for step in steps):
@@ -221,12 +227,16 @@ def input_faults(steps: Sequence[Step], case: Case) -> Iterator[tuple[str, str]]
         yield "a chain's case cannot have follow_ups", "Write earlier turns as [[history]]."
 
 
+def _with_stand_ins(step: Step, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    return {**inputs, **dict.fromkeys(step.links, "{}")}
+
+
 def _undefined(step: Step, inputs: Mapping[str, Any]) -> set[str]:
     """A template may name an input and do without it, so it is tried, with stand-ins for links."""
     absent = set(inputs_of(step.version).difference(inputs, step.links))
     if absent:
         try:
-            step.version.render({**inputs, **dict.fromkeys(step.links, "{}")})
+            step.version.render(_with_stand_ins(step, inputs))
         except InvalidFiles as error:
             causes = [problem.cause for problem in error.problems]
             return {name for name in absent if any(c.startswith(f"'{name}'") for c in causes)}

@@ -1,7 +1,6 @@
 """A prompt on a model: render, call, validate, and feed errors back."""
 
 import asyncio
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -13,7 +12,6 @@ from registry.checks.answer import Answer
 from registry.checks.fields import select
 from registry.checks.leaks import texts_in
 from registry.checks.structured import extract
-from registry.checks.text import search
 from registry.errors import InvalidFiles
 from registry.formats.version import Version
 from registry.models.types import CallFailed, Draw, ReasoningMissing, Request, RunStopped
@@ -79,17 +77,9 @@ class OutputValidator:
 
 
 def _schema_validator(schema: dict[str, Any]) -> Any:
-    from jsonschema import Draft202012Validator, ValidationError, validators
-    from referencing import Registry
+    from registry.checks.schemas import schema_validator  # jsonschema is slow to import
 
-    def timed_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
-        if isinstance(value, str) and search(pattern, value) is None:
-            yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-    dialect = validators.validator_for(schema, Draft202012Validator)
-    bounded = validators.extend(dialect, {"pattern": timed_pattern})  # type: ignore[no-untyped-call]
-    # An empty registry: a $ref is never fetched.
-    return bounded(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
+    return schema_validator(schema)
 
 
 def first_request(prompt: PromptFolder, version: Version, case: Case) -> Request:
