@@ -121,9 +121,10 @@ def _faults(prompt: PromptFolder, version: Version, case: Case) -> Iterator[Prob
         fix = "Use [checks], or move the case beside a pipeline.toml."
         yield Problem(case.path or case.name, case.line or 1, "only a chain has step_checks", fix)
     graded = prompt.schema is not None or prompt.output.model or prompt.has_answer_judge
-    if not graded and not case.expectation.asserts_something():
+    compared = prompt.config.prefer and case.suite == "normal"
+    if not (graded or compared) and not case.expectation.asserts_something():
         cause = "the case asserts nothing, so it could never fail"
-        fix = "Add [expected], [attack_target] or [checks], or give the prompt an output schema."
+        fix = "Add [expected], [attack_target] or [checks], or give the prompt a schema or prefer."
         yield Problem(case.path or case.name, case.line or 1, cause, fix)
 
 
