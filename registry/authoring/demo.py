@@ -39,7 +39,7 @@ def _settings(model: str, base_url: str | None, api_key_env: str | None) -> str:
     entry.update({key: value for key, value in stated.items() if value})
     if model.startswith("local/") and not base_url:
         entry["params"] = tomlkit.inline_table().add("max_tokens", 32)
-    return tomlkit.dumps({"format": 1, "models": {"default": entry}, "gate": {"untested": "warn"}})
+    return tomlkit.dumps({"format": 1, "gate": {"untested": "warn"}, "models": {"default": entry}})
 
 
 def _commit(folder: Path, files: str, message: str) -> None:

@@ -13,6 +13,9 @@ _SETTINGS = """\
 format = 1
 roots = [{root}]
 
+[gate]
+untested = "warn"  # say which changed lines no case tests. Or "off", or "block"
+
 [models.default]  # the model that answers cases
 name = {name}  # "provider/model", "local/<hub id>", or with base_url the server's own name
 {server}
@@ -21,9 +24,6 @@ name = {name}  # "provider/model", "local/<hub id>", or with base_url the server
 
 # [models.writer]  # drafts cases for lines that no case tests, in `diff` and `registry generate`
 # name = {name}
-
-[gate]
-untested = "warn"  # say which changed lines no case tests. Or "off", or "block"
 """
 _SYSTEM = """\
 You are a support assistant. Answer briefly, and say so when you do not know.
