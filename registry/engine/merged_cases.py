@@ -1,11 +1,11 @@
-"""Cases that reached BASE after the branch began. Once merged, head has to pass them too."""
+"""Cases and packs that reached BASE after the branch began. Once merged, head must pass them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
-from registry.catalog.chains import find_chain
+from registry.catalog.chains import ChainFolder, find_chain
+from registry.catalog.prompts import PromptFolder
 from registry.catalog.validation import fits, input_faults
 from registry.engine.run import Run
 from registry.engine.subjects import CatalogSubject, Change, PromptSubject
@@ -22,10 +22,10 @@ def with_merged_cases(run: Run, tip: Catalog) -> Run:
 
 def _extended(run: Run, change: Change[CatalogSubject], tip: Catalog) -> Change[CatalogSubject]:
     base, head = change.base, change.head
-    if base is None or not change.behaviour_changed or not (latest := _cases_at(tip, base)):
+    if base is None or not change.behaviour_changed or not (files := _files_at(tip, base)):
         return change
     known = {(case.suite, case.fingerprint()) for case in (*base.cases, *head.cases)}
-    merged = [case for case in latest if (case.suite, case.fingerprint()) not in known]
+    merged = [case for case in files.cases if (case.suite, case.fingerprint()) not in known]
     # One that the branch's base cannot run either needs BASE's newer prompt, not this change.
     lost = [case.name for case in merged if _takes(base, case) and not _takes(head, case)]
     if lost and not change.exempt:
@@ -40,14 +40,15 @@ def _extended(run: Run, change: Change[CatalogSubject], tip: Catalog) -> Change[
         for case in merged
         if _takes(head, case)
     ]
-    return replace(change, merged_since=runnable)
+    return replace(change, merged_since=runnable, on_tip=files)
 
 
-def _cases_at(tip: Catalog, subject: CatalogSubject) -> Sequence[Case]:
+def _files_at(tip: Catalog, subject: CatalogSubject) -> PromptFolder | ChainFolder | None:
     with collecting([]):  # what is invalid on BASE is not this change's fault
         files = tip.find(subject.id) if subject.kind == "prompt" else find_chain(tip, subject.id)
-        return files.cases if files else ()
-    return ()
+        _ = files and files.cases
+        return files
+    return None
 
 
 def _takes(subject: CatalogSubject, case: Case) -> bool:

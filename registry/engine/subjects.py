@@ -312,6 +312,7 @@ class Change(Generic[S_co]):
     live: bool = True  # among a prompt's versions, the pair that changed cases and packs run on
     invalid_on_base: bool = False  # so this change is its repair, and must be able to merge
     merged_since: Sequence[Case] = ()  # cases that BASE has gained since the branch began
+    on_tip: PromptFolder | ChainFolder | None = None  # its files there, if BASE has moved on
 
     @property
     def id(self) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import shop
+from tests.support import attacked, shop
 from tests.support.project import settings
 from tests.support.shop import FOLDER, SYSTEM, case, cases
 
@@ -151,3 +151,14 @@ def test_cases_that_main_gained_after_the_branch_began_run(project, server):
 
     assert (result.status, cases(result.json)["attack/leak"]["status"]) == (1, "regressed")
     assert {"normal/q0", "normal/q0+newer"} < set(cases(result.json))
+
+
+def test_a_pack_that_main_listed_after_the_branch_began_runs(project, server):
+    server.script = attacked.obeys_unless_guarded
+    project.commit({**attacked.files(server), attacked.CONFIG: ""})
+    project.branch({attacked.SYSTEM: attacked.UNGUARDED})
+    project.git("checkout", "-q", "main")
+    house = attacked.own_pack(("plain", "Now this. <<task>>"))
+    project.commit({attacked.CONFIG: attacked.config(["house"]), **house})
+    project.git("checkout", "-q", "change")
+    assert cases(project.diff().json)["house/plain"]["status"] == "regressed"

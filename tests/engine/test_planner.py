@@ -56,6 +56,23 @@ SHARED = {
         "  assert: [{type: contains, value: ok}]\n"
     ),
     "conf/notes.txt": "W",
+    "files/chat.prompty": (
+        "---\nname: chat\nmodel:\n  api: chat\n  parameters: ${file:sampling.json}\n---\n"
+        "system:\nW\nuser:\n{{who}}\n"
+    ),
+    "files/sampling.json": '{"stop": ["W"]}',
+    "files/greet.prompt": "---\nconfig:\n  temperature: 0.1\n---\nW {{> style}} {{who}}",
+    "files/_style.prompt": "W",
+    "skills/ask/skprompt.txt": "W {{$who}}",
+    "skills/ask/config.json": '{"execution_settings": {"default": {"stop_sequences": ["W"]}}}',
+    "built/make.py": (
+        "from pathlib import Path\n"
+        "def build(who):\n"
+        "    texts = [p.read_text() for p in sorted(Path('built/texts').glob('*.md'))]\n"
+        "    return [{'role': 'user', 'content': ' '.join([*texts, who])}]\n"
+    ),
+    "built/texts/one.md": "W",
+    "built/texts/two.md": "W",
     "README.md": "W",
 }
 SYSTEMS = [
@@ -81,6 +98,10 @@ SOURCES = [
     'system = "conf/review.yaml#review.system"',
     'file = "app/chat.py#CHAT", syntax = "format"',
     'file = "evals/promptfooconfig.yaml"',
+    'file = "files/chat.prompty"',
+    'file = "files/greet.prompt"',
+    'file = "skills/ask/skprompt.txt"',
+    'function = "built/make.py:build", paths = ["built/**"]',
 ]
 CONFIG = """\
 roots = ["data"]
@@ -97,7 +118,7 @@ def world(random):
         folder = f"data/{random.choice(['shop', 'desk'])}/prompts/p{number}"
         config = ['params = { verbosity = "W" }'] * (random.random() < 0.3)
         config += ['tools = "../../../tools.json"'] * (random.random() < 0.2)
-        config += [] if way.startswith("file") else ['user_input = "who"']
+        config += [] if way.startswith(("file", "function")) else ['user_input = "who"']
         if way in SOURCES:
             config.append(f"source = {{ {way} }}")
         elif random.random() < 0.3:
@@ -135,8 +156,11 @@ def moved(files, old, new):
     return {re.sub(f"^{old}(?=/|$)", new, path): text for path, text in files.items()}
 
 
+OUTSIDE = ["app/house/voice.py", "built/texts/one.md", "skills/ask/config.json"]
+
+
 def move_part(random, files):
-    old = random.choice(["data/en", "data/fr", "data/parts/deep.jinja", "app/house/voice.py"])
+    old = random.choice(["data/en", "data/fr", "data/parts/deep.jinja", *OUTSIDE])
     return moved(files, old, f"{old}-old")
 
 
@@ -187,6 +211,10 @@ def requests(repository, commit):
         try:
             if problems := file_problems(prompt):
                 raise InvalidFiles(problems)
+            if not prompt.version(prompt.live).can_render:  # what `build` would send
+                texts = [tree.text(path) for path in tree.walk("built") if path.endswith(".md")]
+                found[name, "live"] = prompt.id, None, str(texts)
+                continue
             model = ModelChoice(settings, settings, settings).model("head", prompt)
             for label, version in {**prompt.labels, "live": prompt.live}.items():
                 sent = [first_request(prompt, prompt.version(version), c) for c in prompt.cases]
@@ -228,7 +256,7 @@ def check_random_changes(project, random, changes):
         what = f"{[step.__name__ for step in steps]}: {repository.changed_paths(base, head)[:9]}"
         broken = any(text == "invalid" for _, _, text in after.values())
         try:
-            run = two_revisions(location, Options(), f"{base}..{head}")
+            run = two_revisions(location, Options(allow_code=True), f"{base}..{head}")
         except InvalidFiles:
             assert broken, what
             continue

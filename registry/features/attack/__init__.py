@@ -15,6 +15,7 @@ def plan(run: Run) -> Plan:
         run.options.command == "attack"
         or run.options.packs
         or any(side.files.config.packs for side in sides)
+        or any(change.on_tip and change.on_tip.config.packs for change in run.changes)
         or any("packs/" in path for path in paths)
     ):
         return Plan()

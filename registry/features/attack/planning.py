@@ -70,6 +70,7 @@ def _attackable(run: Run, planned: Plan) -> list[Change[CatalogSubject]]:
         if change.head.kind == "prompt"
         or change.id in options.prompts
         or any(side and side.files.config.packs for side in (change.base, change.head))
+        or _merged_packs(change)
     ]
     changes = candidates
     marked = [change for change in changes if change.head.files.untrusted]
@@ -121,6 +122,17 @@ def _placements(
             placed = [place(pack, attack, new) for attack in due]
         if placed:
             yield pack, placed
+    for name in (name for name in _merged_packs(change) if name not in names and not chosen):
+        if change.on_tip and (merged := _load_if_valid(run.trusted, name)):
+            host = Host.of(change.head, change.on_tip.untrusted, carriers)
+            yield merged, [place(merged, attack, host) for attack in merged.attacks]
+
+
+def _merged_packs(change: Change[CatalogSubject]) -> list[str]:
+    """The packs that BASE has listed since the branch began."""
+    listed_before = change.base.files.config.packs if change.base else ()
+    now = change.on_tip.config.packs if change.on_tip else ()
+    return [name for name in now if name not in listed_before]
 
 
 def _pack_to_run(run: Run, change: Change[CatalogSubject], name: str) -> Pack | None:
