@@ -120,7 +120,7 @@ def _request(file: Header) -> Request:
     request = Request()
     request.name_model(file, ("model",))
     for name, value in file.get(dict, "modelParameters").items():
-        key = ("modelParameters", name)
+        key: Key = ("modelParameters", name)
         if name in _PARAMETERS:
             request.add_parameter(file, key, _PARAMETERS[name], value)
         else:
@@ -181,7 +181,8 @@ def _rubric(file: Header, key: Key, values: Mapping[str, Any]) -> str:
             raise _bad_evaluator(file, key, f"is not string, llm, or {', '.join(_BUILT_IN)}")
         return _filled(_BUILT_IN[name], values, file, key)
     key = (*key, "llm")
-    passing, failing = [], []
+    passing: list[str] = []
+    failing: list[str] = []
     for choice in file.items(*key, "choices"):
         score, text = file.raw((*choice, "score")), _as_in_go(file.raw((*choice, "choice")))
         (passing if isinstance(score, int | float) and score > 0 else failing).append(f'"{text}"')

@@ -65,7 +65,7 @@ def _refuse_unknown(excerpt: Excerpt, others: Mapping[str, Excerpt], known: _Env
         return
     syntax = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(excerpt.text)
     for node in syntax.find_all(_LOADING):
-        if getattr(node.template, "value", None) not in others:  # type: ignore[attr-defined]
+        if getattr(node.template, "value", "") not in others:  # type: ignore[attr-defined]
             cause = "this format's runtime cannot load that file"
             raise fault_at(excerpt, excerpt.offset_of(node.lineno), cause, "Copy its text here.")
     local = {node.name for node in syntax.find_all(nodes.Macro)} | {"super", "caller", "loop"}

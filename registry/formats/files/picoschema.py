@@ -46,11 +46,11 @@ def _schema(written: Any, named: Mapping[str, Schema]) -> Schema:
 def _field(written: str, value: Any, optional: bool, named: Mapping[str, Schema]) -> Schema:
     kind, described = _described(written)
     if kind == "enum" and isinstance(value, list):
-        return {"enum": value + [None] * (optional and None not in value)} | described
+        return {"enum": value + [None] * (optional and None not in value), **described}
     if kind not in ("", "object", "array"):
         raise ValueError(f"'({kind})' is not (array), (object), or (enum) with a list")
     inner = _schema(value, named)
-    schema = {"type": "array", "items": inner} if kind == "array" else inner
+    schema: Schema = {"type": "array", "items": inner} if kind == "array" else inner
     if optional and isinstance(schema.get("type"), str):
         schema["type"] = [schema["type"], "null"]
     return schema | described

@@ -8,4 +8,4 @@ from registry.formats.rendered import RenderedVersion
 
 def read_version(source: SourceFile) -> RenderedVersion:
     is_v1 = PromptyFile(source.tree, source.path).is_v1
-    return (prompty_v1 if is_v1 else prompty_v2).read_version(source)
+    return prompty_v1.read_version(source) if is_v1 else prompty_v2.read_version(source)

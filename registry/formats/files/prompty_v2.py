@@ -105,7 +105,7 @@ def _request(file: PromptyFile) -> Request:
     names = _OPTIONS | ({"maxOutputTokens": "max_tokens"} if is_anthropic else {})
     request.add_parameters(file, (*options, "additionalProperties"))
     for written in file.get(dict, *options):
-        key = (*options, written)
+        key: Key = (*options, written)
         if written in names:
             request.add_parameter(file, key, names[written], file.whole(key))
         elif written != "additionalProperties":

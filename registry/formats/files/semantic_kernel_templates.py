@@ -144,7 +144,8 @@ _JINJA_HELPERS = _SHARED | {
     "message_to_prompt": _as_prompt,
     "messages": _all_turns,
 }
-_PLAIN_HELPERS = _SHARED | {
+_PLAIN_HELPERS: dict[str, Callable[..., Any]] = {
+    **_SHARED,
     "range": _range,
     "concat": lambda *items: "".join(map(str, items)),
     "or": lambda *items: any(items),

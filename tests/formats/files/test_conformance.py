@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from registry.decoding import decode
 from registry.errors import InvalidFiles
 from registry.formats.excerpts import whole_file
 from registry.formats.files import dotprompt, picoschema, prompty_v2
@@ -23,7 +24,7 @@ def dotprompt_cases():
 
 
 def dotprompt_result(suite, case):
-    header, body = dotprompt.split(suite["template"], "a.prompt")
+    header, body = dotprompt.split(decode(suite["template"].encode(), "a.prompt"), "a.prompt")
     partials = {**suite.get("resolverPartials", {}), **suite.get("partials", {})}
     template = dotprompt.template_of(body, lambda name: whole_file(name, partials[name]))
     data = {**suite.get("data", {}), **case.get("data", {})}
