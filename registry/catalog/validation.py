@@ -270,6 +270,7 @@ def assertion_warnings(prompt: PromptFolder) -> Iterator[Problem]:
     """
     offered = {tool["function"]["name"].lower() for tool in prompt.tools}
     yield from unlisted_media(prompt.cases)
+    yield from _unsupported(prompt.cases)
     yield from prompt.stated.warnings
     for case in prompt.cases:
         found = [*_about_fields(case, prompt.schema or {}), *_about_tools(case, offered)]
@@ -277,6 +278,17 @@ def assertion_warnings(prompt: PromptFolder) -> Iterator[Problem]:
             path = case.path or prompt.folder
             line = case.line or tomlfile.line_of(prompt.tree.text(path) or "", key)
             yield Problem(path, line, cause, fix)
+
+
+def _unsupported(cases: Sequence[Case]) -> Iterator[Problem]:
+    """Each thing in a promptfoo suite that cannot be evaluated, at the first test that has it."""
+    first: dict[str, Case] = {}
+    for case in cases:
+        for what in test.not_supported if (test := case.expectation.promptfoo) else ():
+            first.setdefault(what, case)
+    for what, case in first.items():
+        fix = "A test that depends on it is an error, and never a pass."
+        yield Problem(case.path or case.name, case.line, f"{what} is not supported", fix)
 
 
 def _about_fields(case: Case, schema: dict[str, Any]) -> Iterator[_Warning]:

@@ -72,6 +72,11 @@ class Grading:
         return [a for a in self.assertions.leaves() if a.type in JUDGED and not a.unsupported]
 
     @property
+    def not_supported(self) -> list[str]:
+        own = (f"{a.unsupported} ({a.place})" for a in self.assertions.leaves() if a.unsupported)
+        return [*filter(None, [self.unsupported]), *own]
+
+    @property
     def needs_grader(self) -> bool:
         return bool(self.code or self.judged)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from registry.authoring.finding import in_code, in_data, whole_files
+from registry.authoring.finding import in_code, in_data, promptfoo, whole_files
 from registry.authoring.finding.search import Candidate, Kind, Search
 from registry.errors import InvalidFiles
 from registry.formats import Locator
 
 # To find another kind of prompt, add it here. A file belongs to the first kind that claims it.
 KINDS: tuple[Kind, ...] = (
+    promptfoo.PROMPTFOO,
     whole_files.CONVERSATIONS,
     in_code.CODE,
     in_data.DATA,
@@ -26,5 +27,6 @@ def candidates(search: Search, places: Sequence[Locator]) -> Iterator[Candidate 
         except InvalidFiles as error:  # such as a file that is not text
             if search.asked:
                 yield error
+    parts = {part for kind, own in claimed.items() for p in own for part in kind.parts(search, p)}
     for kind, own in claimed.items():
-        yield from kind.candidates(search, own)
+        yield from kind.candidates(search, [place for place in own if place.path not in parts])

@@ -54,6 +54,8 @@ class Kind(NamedTuple):
     claims: Callable[[Search, Locator], bool]
     # It gets all the files that it claimed at once, so that it can pair them up.
     candidates: Callable[[Search, Sequence[Locator]], Iterable[Candidate | InvalidFiles]]
+    # The other files that are part of one that it claimed, and so are no prompts of their own.
+    parts: Callable[[Search, Locator], Iterable[str]] = lambda *_: ()
 
 
 def words_in(name: str) -> list[str]:

@@ -86,7 +86,7 @@ def _compared(left: Any, name: str, right: Any) -> bool:
 
 def _looped(value: Any, unpacks: bool) -> Any:
     if isinstance(value, Mapping):
-        return list(value.items()) if unpacks else []
+        return list(js.plain(value).items()) if unpacks else []
     return [] if _absent(value) else value
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from registry.errors import Problem, suggest
+from registry.errors import InvalidFiles, Problem, suggest
 from registry.formats.conversations import SourceFile
 from registry.formats.excerpts import whole_file
 from registry.formats.promptfoo import variables
@@ -14,7 +14,7 @@ from registry.formats.promptfoo.files import DATA, Item, SuiteFiles, is_glob, is
 from registry.formats.promptfoo.nunjucks import BadTemplate, prompt_template
 from registry.formats.promptfoo.prompts import Prompt, listed_prompts
 from registry.formats.promptfoo.providers import first_provider, settings_of
-from registry.formats.promptfoo.tests import Test, Tests, chooses
+from registry.formats.promptfoo.tests import Test, Tests, all_tests, chooses
 from registry.formats.rendered import History, RenderedVersion, with_history
 from registry.formats.stated import Stated
 from registry.formats.version import Message, Version
@@ -46,6 +46,16 @@ def prompt_keys(tree: Tree, path: str) -> list[str]:
     return list(_opened(tree, path)[2])
 
 
+def named_files(tree: Tree, path: str) -> list[str]:
+    """The files of prompts, tests and variables that a config names, as far as it can be read."""
+    files = SuiteFiles(tree, path)
+    with suppress(InvalidFiles):
+        listed_prompts(files, config := files.data(path))
+        for test in (Test.of(files, config["defaultTest"]), *all_tests(files, config)):
+            variables.combinations(files, test.vars)
+    return [each for each in files.read if each != path]
+
+
 def _chosen(prompts: Mapping[str, Prompt], source: SourceFile, config: Item) -> Prompt:
     numbered = {str(number): prompt for number, prompt in enumerate(prompts.values(), 1)}
     choices = {**numbered, **prompts, **({"": numbered["1"]} if len(prompts) == 1 else {})}
@@ -67,7 +77,8 @@ def read_version(source: SourceFile) -> Version:
     files, config, prompts = _opened(source.tree, source.path)
     prompt, provider = _chosen(prompts, source, config), first_provider(files, config)
     default = Test.of(files, config["defaultTest"])
-    params, tools = settings_of(files, provider, {**prompt.config, **default.settings})
+    overrides = {**prompt.config, **default.settings}
+    params, tools = settings_of(files, provider, overrides)
     names = frozenset().union(*(each.names for each in prompt.templates.values()))
     shared = {name: item for name, item in default.vars.items() if name in names}
     shared = {name: item for name, item in shared.items() if _names_a_text(item)}
@@ -96,7 +107,10 @@ def read_version(source: SourceFile) -> Version:
         return with_history(prompt.messages(values), history)
 
     labels = [name for each in prompts.values() for name in each.names]
-    is_structured = params.get("response_format", {}).get("type") == "json_schema"
+    written = {**provider.config, **overrides}.get("response_format", config)
+    # promptfoo does not notice a json_schema in a file that the config itself names.
+    is_noticed = not (is_reference(written.value) and written.place.path == source.path)
+    is_structured = is_noticed and params.get("response_format", {}).get("type") == "json_schema"
     sent = list(files.read)
     tests = Tests(files, config, default, prompt, labels, provider, shared, is_structured)
     warnings = [*provider.warnings, *_warnings(config, prompt, provider.prompts)]

@@ -118,7 +118,7 @@ def _in_file(files: SuiteFiles, path: str, named_at: Place) -> Iterator[Item]:
         )
 
 
-def _all_tests(files: SuiteFiles, config: Item) -> Iterator[Test]:
+def all_tests(files: SuiteFiles, config: Item) -> Iterator[Test]:
     yield from _listed(files, config["tests"])
     for written in config["scenarios"].each():
         is_named = is_reference(written.value)
@@ -149,7 +149,7 @@ class Tests:
         cases: list[StatedCase] = []
         problems: list[Problem] = []
         ids: Counter[str] = Counter()
-        for number, own in enumerate(_all_tests(self.files, self.config), 1):
+        for number, own in enumerate(all_tests(self.files, self.config), 1):
             with collecting(problems):
                 test = own.over(self.default)
                 for chosen in self._combinations(test) if self._applies(test) else ():
