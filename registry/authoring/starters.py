@@ -15,12 +15,17 @@ roots = [{root}]
 
 [gate]
 untested = "warn"  # say which changed lines no case tests. Or "off", or "block"
+judges = "off"  # with "warn" or "block", [models.judge] also reviews prompts for security flaws
+# max_growth = {{ tokens = 0.5, cost = 0.5 }}  # block when either grows by more than this share
 
 [models.default]  # the model that answers cases
 name = {name}  # "provider/model", "local/<hub id>", or with base_url the server's own name
 {server}
 # api_key_env = "MY_API_KEY"  # a variable's name, if not the provider's usual one
 # params = {{ max_completion_tokens = 4000 }}  # use what production uses
+
+# [models.judge]  # grades rubrics, and compares answers for a prompt that sets `prefer`
+# name = {name}
 
 # [models.writer]  # drafts cases for lines that no case tests, in `diff` and `registry generate`
 # name = {name}

@@ -22,7 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-y", "--yes", action="store_true", help="register the prompts that it finds"
     )
     parser.add_argument(
-        "--model", metavar="NAME", help=f"the model to configure (default: {DEFAULT_MODEL})"
+        "--model",
+        action=options.OneModel,
+        metavar="NAME",
+        help=f"the model to configure (default: {DEFAULT_MODEL})",
     )
     parser.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible server")
     parser.add_argument("--no-hook", action="store_true", help="install no commit hook")

@@ -19,7 +19,7 @@ Score = int | None  # None is an error
 Verdict = Literal["better", "worse", "same", "unresolved"]
 
 MOST_PAIRS = 200  # after the first round
-CLEARING_ODDS = 10.0
+CLEARING_ODDS = 12.0
 _STAKES = (0.2, 0.45, 0.7)
 _FIRST_ROUND, _LATER_ROUND = 20, 10
 # "Same" rules out a lead of a third of the decided pairs (two wins to one) plus a sixth of the
