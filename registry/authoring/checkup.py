@@ -4,10 +4,11 @@ import asyncio
 from typing import Literal, NamedTuple
 
 from registry.catalog.catalog import Catalog
+from registry.engine.pairing import pair_prompts, with_chains
 from registry.engine.pipeline import estimate
 from registry.engine.revisions import resolve
-from registry.engine.run import STAGES, Options, Warn
-from registry.engine.sides import one_side
+from registry.engine.run import Contribution, Options, Run, Warn
+from registry.engine.trust import ModelChoice
 from registry.errors import RegistryError
 from registry.models.budget import price_of
 from registry.models.pool import ModelPool
@@ -73,29 +74,33 @@ def _answer(subject: str, model: ModelSettings, reply: Reply) -> Check:
     return Check(subject, "ok", f"'{model.name}' answered in {reply.seconds:.1f} s{cost}.")
 
 
+def _change_to_every_prompt(location: Location, catalog: Catalog, options: Options) -> Run:
+    """A diff with no commits: base is the same files, with a parameter that no request has."""
+    settings = catalog.settings
+    other = {k: m._replace(params={**m.params, "base": True}) for k, m in settings.models.items()}
+    base = Catalog(catalog.tree, settings._replace(models=other))
+    models = ModelChoice(base.settings, settings, settings)
+    changes = pair_prompts(base, catalog, catalog.ids, models, Contribution())
+    return with_chains(Run(location, options, catalog, catalog, models, changes, base))
+
+
 def check_cost(location: Location, catalog: Catalog, allow_code: bool, warn: Warn) -> Check:
-    """The first round for every prompt at once, with nothing cached: a run's usual upper end."""
-    options = Options(command="doctor", stages=STAGES, no_cache=True, allow_code=allow_code)
+    options = Options(no_cache=True, allow_code=allow_code)
     try:
-        run = one_side(location, options, catalog)
-        planned = estimate(run, warn)
+        planned = estimate(_change_to_every_prompt(location, catalog, options), warn)
     except RegistryError as error:
         return Check("cost", "problem", str(error))
     if not planned.calls:
-        return Check("cost", "skipped", "No prompt has a case to run yet.")
-
-    def amount(sides: int) -> str:
-        cost = "" if planned.cost is None else f" (about ${sides * planned.cost:.4f})"
-        return counted(sides * planned.calls, "call") + cost
-
-    message = (
-        f"One side of every prompt takes {amount(1)}, so a first diff that changes all of them "
-        f"takes about {amount(2)}, before any rerun. `registry diff --plan` prices one change."
-    )
+        return Check("cost", "skipped", "No prompt has both a case and a model yet.")
+    cost = "an unknown cost" if planned.cost is None else f"about ${planned.cost:.4f}"
     if planned.cost is not None and planned.unpriced_calls:
-        message += f" The cost leaves out {counted(planned.unpriced_calls, 'call')} on each side."
-    over_cost = planned.max_cost is not None and 2 * (planned.cost or 0) > planned.max_cost
-    if over_cost or 2 * planned.calls > planned.max_calls:
+        cost += f" without {planned.unpriced_calls:,} of them that cannot be priced beforehand"
+    message = (
+        f"A diff that changes every prompt takes {counted(planned.calls, 'call')}, at {cost}, "
+        "before reruns and with nothing cached. `registry diff --plan` prices one change."
+    )
+    over_cost = planned.max_cost is not None and (planned.cost or 0) > planned.max_cost
+    if over_cost or planned.calls > planned.max_calls:
         limit = "max_cost" if over_cost else "max_calls"
         return Check("cost", "warning", f"{message} That is over {limit} under [gate].")
     return Check("cost", "ok", message)
