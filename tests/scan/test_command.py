@@ -222,9 +222,9 @@ def test_the_hook_path_imports_no_library_but_chardet(project):
     project.write({"prompts/a.md": KEY, SYSTEM: "Hi {{ name }}"})
     project.git("add", "-A")
     script = (
-        "import sys; before = set(sys.modules); from registry.cli.main import main;"
+        "import sys, chardet; chardet.detect(b'a');"
+        "before = set(sys.modules); from registry.cli.main import main;"
         "main(['scan', '--staged']);"
-        "new = {m.split('.')[0] for m in set(sys.modules) - before if '__mypyc' not in m};"
-        "print(new - sys.stdlib_module_names - {'chardet'})"
+        "print({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert project.execute([sys.executable, "-c", script]).stdout.endswith("\n{'registry'}\n")
