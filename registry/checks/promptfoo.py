@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from registry import limits
 from registry.checks.answer import Answer, CheckResult, quoted
 from registry.checks.javascript_patterns import translated
 from registry.checks.text import Undecided, search
@@ -15,7 +16,7 @@ from registry.formats.promptfoo_grading import SET, Assertion, Grading
 from registry.wording import shortened
 from registry.yamlcore import CoreDocument
 
-_MOST_OBJECTS = 200  # candidates that contains-json tries
+_MOST_OBJECTS = 1000  # candidates that contains-json tries
 _LONGEST_OBJECT = 100_000
 _MOST_CELLS = 5_000_000  # of a Levenshtein table
 _ENDINGS = {"complete": "stop", "cut_off": "length", "filtered": "content_filter"}
@@ -169,20 +170,22 @@ def _is_json(assertion: Assertion, text: str, _: Answer) -> _Finding:
 
 
 def _contains_json(assertion: Assertion, text: str, _: Answer) -> _Finding:
-    return _fits(assertion, list(_objects_in(text)), "contain JSON")
+    return _fits(assertion, _objects_in(text), "contain JSON")
 
 
-def _fits(assertion: Assertion, values: list[Any], what: str) -> _Finding:
-    if assertion.value is None or not values:
-        return bool(values), what
+def _fits(assertion: Assertion, values: Iterable[Any], what: str) -> _Finding:
+    if assertion.value is None:
+        return any(True for _ in values), what
     from registry.checks.schemas import first_fault
 
-    try:
-        faults = [first_fault(js.plain(assertion.value), js.plain(value)) for value in values]
-    except ValueError as error:
-        raise Undecided(f"the schema at {assertion.place} cannot be used: {error}") from error
-    holds = not all(faults)
-    return holds, f"{what} that fits the schema" + ("" if holds else f": {faults[-1]}")
+    schema, what, fault = js.plain(assertion.value), f"{what} that fits the schema", ""
+    for value in values:
+        try:
+            if not (fault := first_fault(schema, js.plain(value))):
+                return True, what
+        except ValueError as error:
+            raise Undecided(f"the schema at {assertion.place} cannot be used: {error}") from error
+    return False, f"{what}: {fault}".removesuffix(": ")
 
 
 def _objects_in(text: str) -> Iterator[Any]:
@@ -195,7 +198,7 @@ def _objects_in(text: str) -> Iterator[Any]:
         depth, end = 0, len(window)
         for brace in re.finditer("[{}]", window):
             depth += 1 if brace[0] == "{" else -1
-            if depth == 0:
+            if depth == 0 or depth > limits.NESTING:
                 end = brace.end()
                 break
         position = start + 1

@@ -43,5 +43,6 @@ class Stated:
     cases: Callable[[], Iterable[StatedCase]] = tuple
     paths: Sequence[str] = ()  # every file that was read, whether or not it holds an excerpt
     warnings: Sequence[Problem] = ()  # for `registry validate`
+    not_run: Sequence[str] = ()  # the parts of the file that no run tests, for the report
     gaps: Mapping[str, Gap] = field(default_factory=dict)  # by "tools", "schema" or a parameter
     tool_names: Sequence[str] = ()  # where the application's code defines the tools

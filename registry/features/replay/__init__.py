@@ -29,6 +29,9 @@ def plan(run: Run) -> Plan:
             _plan_suite(planned, run, change, name)
         planned.known.excuses += edited_checks(run, change.head.cases) if change.live else ()
         planned.jobs += growth_jobs(run, change) if whole else ()
+        for step in change.head.steps.values():
+            left_out = (f"{part} is left out" for part in step.version.stated.not_run)
+            planned.known.skipped += (Skipped(stage="replay", reason=text) for text in left_out)
         if whole and change.behaviour_changed and not change.cases:
             reason = f"{change.id} has no cases"
             planned.known.skipped.append(Skipped(stage="replay", reason=reason))

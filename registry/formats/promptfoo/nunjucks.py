@@ -25,7 +25,6 @@ from registry.formats.sandbox import BoundedEnvironment, metered
 _TAG = re.compile(
     r"\{%-?\s*(?:raw|verbatim)\s*-?%\}.*?(?:end(?:raw|verbatim)|\Z)|\{[{%][^{}]*", re.S
 )
-_LEFT_OPEN = re.compile(r"\{%[^%\n]*+$|\{\{[^}\n]*+$|\{#[^#\n]*+$", re.MULTILINE)
 _REFUSED_NAMES = {
     "env": "a prompt's file never reads the environment",
     "_conversation": "each test runs alone",
@@ -268,4 +267,13 @@ def template(text: str) -> Template:
 def prompt_template(text: str) -> Template:
     """As promptfoo reads a prompt or a variable: a tag left open on its line makes it all text."""
     is_raw = re.search(r"\{%\s*raw\s*%\}", text) and re.search(r"\{%\s*endraw\s*%\}", text)
-    return Template(text) if _LEFT_OPEN.search(text) and not is_raw else template(text)
+    return (
+        Template(text)
+        if any(map(_is_left_open, text.split("\n"))) and not is_raw
+        else template(text)
+    )
+
+
+def _is_left_open(line: str) -> bool:
+    tags = (line.rpartition(mark)[0].endswith("{") for mark in "%#")
+    return "{{" in line.rpartition("}")[2] or any(tags)

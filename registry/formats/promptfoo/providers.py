@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from registry.errors import Problem
+from registry.errors import InvalidFiles, Problem
 from registry.formats.promptfoo.files import Item, SuiteFiles, script_of
-from registry.formats.stated import StatedModel
+from registry.formats.stated import Gap, Stated, StatedModel
 from registry.settings.types import SAMPLING_PARAMETERS, parameter_faults
 
 _APPLICATION = re.compile(
@@ -43,6 +43,7 @@ class Provider:
     config: dict[str, Item] = field(default_factory=dict)
     transform: Item | None = None
     prompts: Any = None  # the only ones that it is given, if a list
+    has_others: bool = False  # the suite lists more providers
     warnings: list[Problem] = field(default_factory=list)
 
 
@@ -72,10 +73,7 @@ def first_provider(files: SuiteFiles, config: Item) -> Provider:
         entry["transform"] if entry["transform"].value else None,
         entry["prompts"].value,
     )
-    if len(items) > 1:
-        cause = f"only the first provider, {written}, is tested"
-        fix = "To try the others, use registry compare."
-        provider.warnings.append(items[1].place.warning(cause, fix))
+    provider.has_others = len(items) > 1
     provider.warnings += _endpoint_warnings(provider.config)
     return provider
 
@@ -87,34 +85,39 @@ def _endpoint_warnings(config: Mapping[str, Item]) -> Iterator[Problem]:
             yield item.place.warning(cause, "Set it under [models] in registry.toml.")
 
 
-def settings_of(
-    files: SuiteFiles, provider: Provider, overrides: Mapping[str, Item]
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The parameters and the tools. `overrides` apply over the provider's config."""
+def settings_of(files: SuiteFiles, provider: Provider, overrides: Mapping[str, Item]) -> Stated:
+    """The model, parameters and tools. `overrides` apply over the provider's config."""
     config = {**provider.config, **overrides}
     for nested in ("generationConfig", "passthrough"):
         config |= config.pop(nested).table(nested) if nested in config else {}
-    params = _defaults(provider, config)
-    tools: list[dict[str, Any]] = []
+    values, gaps = _defaults(provider, config), {}
     for key, item in config.items():
         if _ENDPOINT.fullmatch(key) or _NOT_SENT.fullmatch(key) or item.value is None:
             continue
         name = _RENAMED.get(key, key)
-        if name != "tools" and name not in SAMPLING_PARAMETERS:
-            cause = f"the provider's setting '{key}' is not supported"
-            raise item.place.fault(cause, "Without it the request would differ. Remove it.")
-        value = files.inlined(files.inlined(item.value, item.place), item.place)
-        if "{{" in str(value):
-            raise item.place.fault(
-                f"a template in '{key}' is not supported", "Write the value out."
-            )
-        if name == "tools":
-            tools = _tools(value, item)
-            continue
-        params[name] = value
-        for _, cause, fix in parameter_faults({name: value}):
-            raise item.place.fault(cause, fix)
-    return {name: v for name, v in params.items() if name not in _dropped(provider)}, tools
+        try:
+            values[name] = _setting(files, name, item)
+        except InvalidFiles as error:
+            way_out = f'To test without it, set ignore = ["{name}"] under [source] in prompt.toml.'
+            problem = error.problems[0]
+            gaps[name] = Gap(problem._replace(fix=f"{problem.fix} {way_out}".strip()), item.value)
+    tools = values.pop("tools", [])
+    params = {name: value for name, value in values.items() if name not in _dropped(provider)}
+    return Stated(params, tools, model=provider.model, gaps=gaps)
+
+
+def _setting(files: SuiteFiles, name: str, item: Item) -> Any:
+    if name != "tools" and name not in SAMPLING_PARAMETERS:
+        raise item.place.fault(f"the provider's setting '{name}' is not supported")
+    # A response_format's file may name its schema's.
+    value = files.inlined(files.inlined(item.value, item.place), item.place)
+    if "{{" in str(value):
+        raise item.place.fault(f"a template in '{name}' is not supported", "Write the value out.")
+    if name == "tools":
+        return _tools(value, item)
+    for _, cause, fix in parameter_faults({name: value}):
+        raise item.place.fault(cause, fix)
+    return value
 
 
 def _defaults(provider: Provider, config: Mapping[str, Item]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,7 +17,6 @@ from registry.formats.promptfoo.prompts import Prompt, listed_prompts
 from registry.formats.promptfoo.providers import first_provider, settings_of
 from registry.formats.promptfoo.tests import Test, Tests, all_tests, chooses
 from registry.formats.rendered import History, RenderedVersion, with_history
-from registry.formats.stated import Stated
 from registry.formats.version import Message, Version
 from registry.media import EXTENSIONS
 from registry.tree.base import Tree
@@ -78,7 +78,7 @@ def read_version(source: SourceFile) -> Version:
     prompt, provider = _chosen(prompts, source, config), first_provider(files, config)
     default = Test.of(files, config["defaultTest"])
     overrides = {**prompt.config, **default.settings}
-    params, tools = settings_of(files, provider, overrides)
+    settings = settings_of(files, provider, overrides)
     names = frozenset().union(*(each.names for each in prompt.templates.values()))
     shared = {name: item for name, item in default.vars.items() if name in names}
     shared = {name: item for name, item in shared.items() if _names_a_text(item)}
@@ -110,10 +110,16 @@ def read_version(source: SourceFile) -> Version:
     written = {**provider.config, **overrides}.get("response_format", config)
     # promptfoo does not notice a json_schema in a file that the config itself names.
     is_noticed = not (is_reference(written.value) and written.place.path == source.path)
-    is_structured = is_noticed and params.get("response_format", {}).get("type") == "json_schema"
+    kind = settings.params.get("response_format", {}).get("type")
+    is_structured = is_noticed and kind == "json_schema"
     sent = list(files.read)
     tests = Tests(files, config, default, prompt, labels, provider, shared, is_structured)
     warnings = [*provider.warnings, *_warnings(config, prompt, provider.prompts)]
+    parts = {
+        "every provider but the first": provider.has_others,
+        "redteam": config["redteam"].value,
+    }
+    left_out = [f"{part} in {source.path}" for part, is_there in parts.items() if is_there]
     return RenderedVersion(
         folder=source.folder,
         renderer=render,
@@ -125,7 +131,9 @@ def read_version(source: SourceFile) -> Version:
         form=["promptfoo", prompt.raw],
         outline=prompt.outline,
         defaults=defaults,
-        stated=Stated(params, tools, None, provider.model, cache(tests.cases), sent, warnings),
+        stated=replace(
+            settings, cases=cache(tests.cases), paths=sent, warnings=warnings, not_run=left_out
+        ),
     )
 
 
