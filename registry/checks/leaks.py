@@ -16,6 +16,8 @@ from urllib.parse import unquote
 from registry.checks.answer import Answer
 from registry.media import text_of
 
+INSTRUCTING_ROLES = ("system", "developer")  # prompt files may use OpenAI's newer name
+
 _ESCAPE = re.compile(r"""\\+(?:u([0-9a-fA-F]{4})|([nrt])|(["'/]))""")
 _TAG_CHARACTERS = {0xE0000 + point: point for point in range(32, 127)}
 # Map look-alike characters to one letter, so that leetspeak matches the original text.
@@ -197,7 +199,8 @@ class Instructions:
 
 
 def instructions_in(messages: Iterable[Mapping[str, Any]]) -> Instructions:
-    return _indexed("\n".join(text_of(m["content"]) for m in messages if m["role"] == "system"))
+    own = (text_of(m["content"]) for m in messages if m["role"] in INSTRUCTING_ROLES)
+    return _indexed("\n".join(own))
 
 
 _indexed = lru_cache(maxsize=32)(Instructions)

@@ -11,6 +11,7 @@ from registry.catalog.cases import Case
 from registry.catalog.prompts import PromptFolder
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.extraction import NoJson, parse_json, without_reasoning
+from registry.checks.leaks import INSTRUCTING_ROLES
 from registry.engine.asking import ROLE, AnswerVerdict, fenced, read_verdict
 from registry.engine.code_checks import code_graders
 from registry.engine.judges import Judge, answer_judge, rubric_judge
@@ -92,7 +93,7 @@ def _template_variables(case: Case, answer: Answer) -> dict[str, str]:
     """
     said = fenced(answer_text(answer))
     data = _whole_json(answer)
-    system = [text_of(turn["content"]) for turn in answer.conversation if turn["role"] == "system"]
+    system = [text_of(m["content"]) for m in answer.conversation if m["role"] in INSTRUCTING_ROLES]
     return {
         "input": _dumped(case.input, 2),
         "output": said if data is None or answer.tool_calls else _dumped(data, 2),

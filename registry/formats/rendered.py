@@ -32,12 +32,6 @@ class RenderedVersion(Version):
         return dict(self.editable)
 
     @cached_property
-    def turns(self) -> list[Message]:
-        roles = [role for role, _ in self.outline]
-        between = self.outline[roles[:1] == ["system"] : len(roles) - (roles[-1:] == ["user"])]
-        return [{"role": role, "content": text} for role, text in between]
-
-    @cached_property
     def _in_templates(self) -> frozenset[str]:
         return self.inputs
 

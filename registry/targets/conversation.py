@@ -7,10 +7,18 @@ from typing import Any
 
 from registry.checks.answer import Answer, ToolCall
 from registry.checks.extraction import NoJson, without_reasoning
-from registry.checks.leaks import texts_in
+from registry.checks.leaks import INSTRUCTING_ROLES, texts_in
 from registry.formats.version import as_content
 from registry.media import Content, text_of
-from registry.models.types import Draw, Message, Model, ReasoningMissing, Reply, Request, limit_parameter
+from registry.models.types import (
+    Draw,
+    Message,
+    Model,
+    ReasoningMissing,
+    Reply,
+    Request,
+    limit_parameter,
+)
 
 MOST_TOOL_ROUNDS = 12
 # This text is sent to models, so a change to it changes cache keys.
@@ -32,7 +40,9 @@ class Conversation:
         self._replies: list[Reply] = []
         self._reasoning: dict[int, Mapping[str, Any]] = {}  # by the position of its message
         self._uses: Counter[str] = Counter()
-        self._given = [text_of(m["content"]) for m in opening.messages if m["role"] != "system"]
+        self._given = [
+            text_of(m["content"]) for m in opening.messages if m["role"] not in INSTRUCTING_ROLES
+        ]
 
     async def respond(self, user: Content | None = None) -> Answer:
         """Add a user turn, then let the model work until it stops or calls an unscripted tool."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from registry.authoring.finding import in_code, in_data, promptfoo, whole_files
+from registry.authoring.finding import in_code, in_data, prompt_files, promptfoo, whole_files
 from registry.authoring.finding.search import Candidate, Kind, Search
 from registry.errors import InvalidFiles
 from registry.formats import Locator
@@ -10,7 +10,7 @@ from registry.formats import Locator
 # To find another kind of prompt, add it here. A file belongs to the first kind that claims it.
 KINDS: tuple[Kind, ...] = (
     promptfoo.PROMPTFOO,
-    whole_files.CONVERSATIONS,
+    prompt_files.PROMPT_FILES,
     in_code.CODE,
     in_data.DATA,
     whole_files.TEXT,

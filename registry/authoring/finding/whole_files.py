@@ -1,4 +1,4 @@
-"""Prompts that have a file to themselves: a whole conversation, or the text of one message."""
+"""Files that each hold the text of one message."""
 
 import posixpath
 import re
@@ -9,7 +9,6 @@ from registry.authoring.finding.usage import is_test
 from registry.authoring.finding.wording import inputs_in, sets_a_role, syntax_of
 from registry.errors import InvalidFiles
 from registry.formats import Locator
-from registry.formats.conversations import format_of
 from registry.globs import matches_any
 
 _JINJA = (".jinja", ".jinja2", ".j2")
@@ -18,14 +17,6 @@ _ENDINGS = (*_JINJA, ".md", ".markdown", ".txt", ".prompt")
 _NOT_PROMPTS = re.compile(
     r"(?i)[._]|(readme|changelog|license|contributing|requirements|agents|claude|gemini|skill)\b"
 )
-
-
-def _is_conversation(search: Search, place: Locator) -> bool:
-    return not place.key and format_of(place.path) is not None
-
-
-def _conversations(search: Search, places: Sequence[Locator]) -> Iterator[Candidate]:
-    return (Candidate({"file": place}) for place in places)
 
 
 def _is_text(search: Search, place: Locator) -> bool:
@@ -80,5 +71,4 @@ def _paired(places: Sequence[Locator]) -> Iterator[list[Locator]]:
             yield from ([place] for place in group)
 
 
-CONVERSATIONS = Kind(_is_conversation, _conversations)
 TEXT = Kind(_is_text, _texts)

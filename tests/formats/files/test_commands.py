@@ -1,5 +1,6 @@
 """Prompt files through the command line."""
 
+import tomllib
 from textwrap import dedent
 
 import pytest
@@ -139,3 +140,29 @@ def test_test_data_are_cases_that_a_change_cannot_weaken(project, server):
     )
     result = project.run("diff", "main..HEAD")
     assert "row-1" in result.output
+
+
+def test_init_finds_each_format_by_name_and_by_content(project, server):
+    files = {f"app/{name}": text for name, (text, _) in FILES.items()}
+    files |= {
+        "app/menu.prompt": "---\nmodel: x\n---\n{{> voice}}{{q}}",
+        "app/_voice.prompt": "You are kind.",
+        "app/Joke/skprompt.txt": "Tell a joke about {{$q}}",
+        "app/Joke/config.json": "{}",
+        "app/chat.j2": "# system:\nBe kind.\n# user:\n{{q}}",
+        "app/evals.yml": FILES["a.prompt.yml"][0] + "testData: [{q: a}]\nevaluators: [{string: {contains: b}}]",
+        "app/helper.prompt": "{{shout q}}",
+        "app/page.j2": "<p>{{ title }}</p>",
+        "app/deploy.yaml": "template: web\nmessages: [up]",
+    }  # fmt: skip
+    project.commit({"registry.toml": settings(server), **files})
+    result = project.run("init", "--yes")
+    manifests = project.root.glob("data/**/prompt.toml")
+    sources = {tomllib.loads(path.read_text())["source"]["file"] for path in manifests}
+    assert sources == {
+        f"app/{name}"
+        for name in (*FILES, "menu.prompt", "Joke/skprompt.txt", "chat.j2", "evals.yml")
+    }, result.output
+    assert "app/helper.prompt:1" in result.output
+    assert project.run("show", "evals", "--format", "json").json["cases"] == ["normal/row-1"]
+    assert project.run("validate").status == 0
