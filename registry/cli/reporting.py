@@ -29,7 +29,7 @@ _ASSUMPTIONS = {
 }
 
 
-_PREFER_NOTE = "A prefer verdict takes about 100 to 400 calls, and seldom more than 900."
+_PREFER_NOTE = "A prefer verdict takes about 150 to 500 calls, and seldom more than 900."
 
 
 def add_common(parser: argparse.ArgumentParser, *, several_models: bool = False) -> None:

@@ -45,7 +45,7 @@ def examine(run: Run, parts: Sequence[Contribution], elsewhere: Collection[str])
     `elsewhere` are the subjects that another shard runs, and so examines.
     """
     found = Contribution()
-    if run.options.command not in ("diff", "test"):
+    if run.options.command not in ("diff", "test", "compare"):
         return found
     entries = {_key(e): e for e in merge_prompts(e for part in parts for e in part.prompts)}
     changes = {_key(run.entry(change)): change for change in run.changes}

@@ -86,7 +86,8 @@ def _clauses(reasons: Sequence[Reason], shown: int) -> str:
 
 
 def _improved(report: Report) -> str:
-    statuses = Counter(c.status for p in report.prompts for suite in p.suites for c in suite.cases)
+    suites = (suite for prompt in report.prompts for suite in prompt.own_suites)
+    statuses = Counter(case.status for suite in suites for case in suite.cases)
     more = f", and {statuses['fixed']:,} more may have" if statuses["fixed"] else ""
     return f"{counted(statuses['improved'], 'case')} improved{more}" if statuses["improved"] else ""
 

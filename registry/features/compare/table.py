@@ -86,7 +86,12 @@ def _rate(suites: Iterable[SuiteReport], side: Side) -> tuple[Tally | None, Inte
     tally = summed(getattr(suite, side) for suite in testing)
     if tally is None or not (answered := tally.passed + tally.failed):
         return tally, None
-    cases = min(answered, sum(case.head is not None for suite in testing for case in suite.cases))
+    cases = sum(
+        case.attack is None or getattr(case.attack, side) in ("breached", "resisted")
+        for suite in testing
+        for case in suite.cases
+    )
+    cases = max(1, min(answered, cases))
     _, low, high = rate_interval(cases * tally.passed / answered, cases)
     return tally, Interval(estimate=tally.passed / answered, low=low, high=high)
 
@@ -103,6 +108,9 @@ def _challenger(name: str, report: Report, entry: PromptReport) -> ModelResult:
             row.could_miss[suite.name] = max(0.0, -suite.difference.low)
     if preference := entry.preference:
         row.preference = preference.model_copy(update={"pairs": []})
+        if preference.verdict == "worse":
+            lost = (pair.case for pair in preference.pairs if pair.score == -1)
+            row.may_lose += [n for n in dict.fromkeys(lost) if n not in row.loses + row.may_lose]
         if preference.net and not preference.follows_position:
             row.could_miss["prefer"] = max(0.0, -preference.net.low)
     return row

@@ -45,13 +45,15 @@ def blocks(report: Report, room: DisplayLimits) -> list[Block]:
 def _notes(row: ModelResult) -> list[str]:
     notes = [f"loses {listed(row.loses, _NAMED_CASES)}."] if row.loses else []
     if row.may_lose:
-        notes.append(f"may lose {listed(row.may_lose, _NAMED_CASES)} (unconfirmed).")
+        notes.append(
+            f"did worse on {listed(row.may_lose, _NAMED_CASES)}, unconfirmed case by case."
+        )
     if row.standing == "not_shown_worse" and row.could_miss:
         sizes = [
             f"{loss * 100:.0f} points of {'preference' if name == 'prefer' else f'{name} cases'}"
             for name, loss in row.could_miss.items()
         ]
-        notes.append(f"could be worse unnoticed, by up to {' and '.join(sizes)}.")
+        notes.append(f"could be worse unnoticed, by up to {', '.join(sizes)}.")
     return notes
 
 
