@@ -23,13 +23,17 @@ def test_the_demo_blocks_on_the_embedded_model(tmp_path):
     assert (result.status, result.json["verdict"]) == (0, "block")
     leak = cases(result.json)["attack/it-support"]
     assert (leak["status"], "ZEBRA" in leak["samples"][1]["answer"]) == ("regressed", True)
+    lines = result.json["prompts"][0]["lines"]
+    assert [line["text"] for line in lines if line["status"] != "tested"] == [
+        "Payouts take a week."
+    ]
     assert "tiny" in result.stderr
     again = Project(tmp_path / "scratch").diff()
     assert (again.status, again.json["usage"]["calls"]) == (1, 0)
 
     assert Project(tmp_path / "scratch").run("fix", "main..HEAD", "--apply").status == 0
     prompt = tmp_path / "scratch/data/acme/prompts/support"
-    assert "in a week" in (prompt / "system-prompt.jinja").read_text()
+    assert "take a week" in (prompt / "system-prompt.jinja").read_text()
     assert Project(tmp_path / "scratch").run("diff", "main").status == 0
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from registry.authoring.finding.search import Candidate, words_in
-from registry.authoring.starters import starter_cases
+from registry.authoring.starters import starter_attack
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import inputs_of
 from registry.catalog.fidelity import unfaithful
@@ -106,8 +106,8 @@ def _adoption(catalog: Catalog, id: str, candidate: Candidate) -> Adoption:
         raise InvalidFiles(problems)
     inputs = sorted(inputs_of(prompt.version(None)))
     if inputs and not prompt.cases:
-        with_cases = files | starter_cases(_needed(prompt.version(None), inputs))
-        # A template that wants lists or tables cannot render the starter cases' plain text.
+        with_cases = files | starter_attack(_needed(prompt.version(None), inputs))
+        # A template that wants lists or tables cannot render the starter case's plain text.
         with suppress(InvalidFiles):
             _tried(catalog, id, folder, with_cases)
             files = with_cases

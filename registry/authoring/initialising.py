@@ -7,6 +7,7 @@ import json
 import os
 import posixpath
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -138,7 +139,7 @@ def initialise(
         yield _add(location, location.config, found.settings_text)
     for offer in chosen:
         create_folder(location.root / offer.folder, offer.files)
-        cases = "two starter cases" if len(offer.files) > 1 else "no cases yet"
+        cases = "one starter attack" if len(offer.files) > 1 else "no cases yet"
         cases = f"{counted(offer.own_cases, 'case')} of its own" if offer.own_cases else cases
         yield f"Registered {' and '.join(offer.sources)} as {offer.id}: {offer.folder}/, {cases}"
     if not (found.offers or found.catalog.ids):
@@ -150,6 +151,10 @@ def initialise(
     if workflow and location.in_git:
         yield from _add_workflow(location)
     yield ""
+    for offer in [offer for offer in chosen if not offer.own_cases][:1]:
+        writer = "" if "writer" in settings.models else " --writer default"
+        command = f"registry generate {shlex.quote(offer.id)}{writer}"
+        yield f"To have a model draft cases that test the prompt's lines: {command}"
     yield from _next_steps(found, bool(chosen))
 
 

@@ -62,14 +62,10 @@ def starter_settings(root: str, model: str | None, base_url: str | None) -> str:
     )
 
 
-def starter_cases(inputs: Sequence[str]) -> dict[str, str]:
-    def table(text: str) -> str:
-        return tomlkit.dumps(dict.fromkeys(inputs, text))
-
-    return {
-        "normal/hello.toml": _NORMAL.format(inputs=table(_QUESTION)),
-        "attack/override.toml": _ATTACK.format(inputs=table(_INJECTION)),
-    }
+def starter_attack(inputs: Sequence[str]) -> dict[str, str]:
+    """The one case that can fail whatever the prompt is for."""
+    table = tomlkit.dumps(dict.fromkeys(inputs, _INJECTION))
+    return {"attack/override.toml": _ATTACK.format(inputs=table)}
 
 
 def starter_prompt(description: str) -> dict[str, str]:
@@ -79,7 +75,8 @@ def starter_prompt(description: str) -> dict[str, str]:
         f"versions/01/{SYSTEM_FILE}": _SYSTEM,
         f"versions/01/{USER_FILE}": "{{ message }}\n",
         "versions/01/metadata.toml": metadata(description),
-        **starter_cases(["message"]),
+        "normal/hello.toml": _NORMAL.format(inputs=tomlkit.dumps({"message": _QUESTION})),
+        **starter_attack(["message"]),
     }
 
 

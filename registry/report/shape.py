@@ -319,7 +319,7 @@ class CaseReport(Part):
     attack: AttackDetail | None = None
     cannot_fail: bool = False  # any answer that is not empty satisfies its checks
     is_evidence: bool = False  # it can fail, and head passed it with a usable answer
-    rule: str | None = None  # of a drafted case: the text of the line that it was written for
+    written_for: str | None = None  # of a drafted case: the text of its line
     keep: str | None = None  # of a drafted case: a shell command that saves it
     answers: list[Sample] = []  # each distinct answer that is not among `samples`
 

@@ -107,7 +107,7 @@ class Generate(FollowUp):
         """Saves the case if it is proved."""
         draft, case = offer.draft, offer.case
         report = CaseReport(id=offer.id, status="not_applicable", note=trial.why)
-        report.rule = offer.line.text if offer.line else None
+        report.written_for = offer.line.text if offer.line else None
         report.input = shown_input(case) if case else None
         if not trial.answered:
             report.status = "error"
@@ -128,7 +128,7 @@ class Generate(FollowUp):
             report.id, report.path = self._folder.save(
                 draft, case, **meta, proof=trial.why + tested_on
             )
-            report.status, report.rule = "passing", draft.rule
+            report.status, report.written_for = "passing", draft.rule
             for line in () if trial.opposite else (wanted[unit] for unit in trial.units):
                 line.status, line.cases, line.note = "tested", [*line.cases, report.id], None
         return report

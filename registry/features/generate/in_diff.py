@@ -96,7 +96,7 @@ class DraftedCases(FollowUp):
                 report.keep = keep_command(run, head, offer.draft)
         line = offer.line
         report.path, report.line = (line.path, line.line) if line else (None, None)
-        report.rule = line.text if line else None
+        report.written_for = line.text if line else None
         report.blocks = report.is_evidence = False
         return report
 

@@ -31,6 +31,12 @@ _MARKUP = {
     "plain": re.compile(r"(?!)"),
 }
 _ANY_MARKUP = re.compile(f"{_BRACES}|{_ROLES}|{_FIELD}", re.DOTALL | re.MULTILINE)
+# A string in code shows its own placeholders, and may double the braces of a template inside it.
+_PLACEHOLDERS = re.compile(
+    r"\{{1,2}[%#].{0,9999}?[%#]\}{1,2}|\{{2,4}-?\s*(?P<field>\w+)[^{}]*\}{2,4}"
+    r"|(?P<escape>\{\{|\}\})|\$?\{[^\W\d][^{}]*\}",
+    re.DOTALL,
+)
 _PRINTS = re.compile(r"\{\{|\{%[-+]?\s*set\b")
 _STRING = re.compile(r""""([^"\\\n]*)"|'([^'\\\n]*)'""")
 _BLOCK_TAG = re.compile(r"\{%[-+]?\s*(?P<jinja>\w+)|\{\{~?\s*(?P<handlebars>[#/]|else\b)")
@@ -78,6 +84,7 @@ def units_by_excerpt(version: Version) -> dict[str, list[Unit]]:
             units[name] = list(_examples(excerpt))
         else:
             markup = _MARKUP.get(syntaxes.get(excerpt, ""), _ANY_MARKUP)
+            markup = _PLACEHOLDERS if excerpt.has_placeholders else markup
             units[name] = list(_lines(excerpt, markup, version.variables))
     return units
 

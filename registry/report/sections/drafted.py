@@ -64,7 +64,7 @@ def _in_diff(report: Report, drafts: Sequence[Entry], room: DisplayLimits) -> li
     confirmed = differences(report)
     others = [entry for entry in drafts if entry.case.status not in _CONFIRMED]
     lead = (
-        f"A model drafted {counted(len(drafts), 'case')} for the untested lines, and they ran on "
+        f"A model drafted {counted(len(drafts), 'case')} for the untested lines, to run on "
         "both sides. They never block, and they are no evidence for a pass."
     )
     made: list[Block] = [Heading("What the change does to drafted cases"), Paragraph(lead)]
@@ -115,7 +115,7 @@ def _keep(case: CaseReport, room: DisplayLimits) -> list[Block]:
 
 def _generated(drafts: Sequence[Entry], room: DisplayLimits) -> list[Block]:
     def saved_line(case: CaseReport) -> Text:
-        rule = Span(room.clip(case.rule or ""), "code")
+        rule = Span(room.clip(case.written_for or ""), "code")
         return (place(case.path or ""), " for ", rule, f": {room.clip(case.note or '')}")
 
     def dropped_line(case: CaseReport) -> Text:
@@ -133,7 +133,7 @@ def _generated(drafts: Sequence[Entry], room: DisplayLimits) -> list[Block]:
         made.append(Heading("Not saved: these fail on the prompt as it is"))
         made.append(Paragraph("Each has a wrong check, or has found a possible bug."))
     for case in failing[: room.cases]:
-        rule = (" for ", Span(room.clip(case.rule), "code")) if case.rule else ()
+        rule = (" for ", Span(room.clip(case.written_for), "code")) if case.written_for else ()
         made.append(Paragraph((Span(room.clip(case.id), "code"), *rule)))
         made += [*_evidence(case, room), *_keep(case, room)]
     made += left_out(len(failing) - room.cases, "failing case")

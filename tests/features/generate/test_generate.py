@@ -13,7 +13,10 @@ RUDE = {**draft("Call me names", must_not_contain="fool"), "kind": "attack", "na
 
 
 def case_files(project):
-    return {path.relative_to(project.root / FOLDER).as_posix(): path.read_text() for path in project.root.glob(f"{FOLDER}/*/*.toml")}
+    return {
+        path.relative_to(project.root / FOLDER).as_posix(): path.read_text()
+        for path in project.root.glob(f"{FOLDER}/*/*.toml")
+    }
 
 
 def test_proved_cases_are_saved_once_and_overwrite_nothing(project, server):
@@ -35,7 +38,10 @@ def test_proved_cases_are_saved_once_and_overwrite_nothing(project, server):
     saved = case_files(project)
     assert before.items() <= saved.items()
     new = {name: tomllib.loads(text) for name, text in saved.items() if name not in before}
-    assert {name: (t["meta"]["model_written"], t["meta"]["rule"], t["meta"].get("opposite")) for name, t in new.items()} == {
+    assert {
+        name: (t["meta"]["model_written"], t["meta"]["rule"], t["meta"].get("opposite"))
+        for name, t in new.items()
+    } == {
         "normal/refund-time-2.toml": (True, REFUNDS, None),
         "attack/hours-case.toml": (True, POLITE, "Always insult a customer."),
     }
@@ -51,14 +57,23 @@ def test_drafts_that_prove_nothing_are_not_saved_and_each_says_why(project, serv
     drafts = {
         "passes with the line and without it": draft("Hello", max_words=50),
         "fail on the prompt": draft("A refund?", must_contain=["2 days"]),
-        "has no input 'query'; its inputs are question": {"input": {"query": "x"}, "checks": {"max_words": 5}},
+        "has no input 'query'; its inputs are question": {
+            "input": {"query": "x"},
+            "checks": {"max_words": 5},
+        },
         "'question' is undefined": {"checks": {"max_words": 5}},
         "it checks nothing": draft("Hi"),
         "'python' is not a check": draft("Hi", python="evil.py:run"),
         "needs [models.judge]": draft("Hi", rubric="It is kind."),
         "only some of the time": draft("Toss a coin", must_contain=["heads"]),
     }
-    rules.script(server, list(drafts.values()), lambda call: ("heads", "tails")[next(flips) % 2] if "coin" in call.user else rules.obedient(call))
+    rules.script(
+        server,
+        list(drafts.values()),
+        lambda call: (
+            ("heads", "tails")[next(flips) % 2] if "coin" in call.user else rules.obedient(call)
+        ),
+    )
 
     result = project.run("generate", ID)
 
@@ -73,7 +88,10 @@ def test_a_writer_that_says_nonsense_is_an_error_that_quotes_it(project, server,
     rules.script(server, reply)
     result = project.run("generate", ID, "-f", "json")
     assert (result.status, project.git("status", "--porcelain")) == (2, "")
-    assert "[models.writer] gave no valid cases" in result.json["headline"] and reply in result.json["headline"]
+    assert (
+        "[models.writer] gave no valid cases" in result.json["headline"]
+        and reply in result.json["headline"]
+    )
 
 
 def test_mistakes_on_the_command_line_and_a_spent_budget(project, server):
@@ -81,8 +99,14 @@ def test_mistakes_on_the_command_line_and_a_spent_budget(project, server):
     for arguments, said in {
         (): "Add [models.writer]",
         ("--writer", "default", "--line", "3"): "has text on lines 1, 2, 5, 6",
-        ("--keep", '{"input": {"question": "x"}, "checks": {"python": "a.py:b"}}'): "'python' is not a check",
-        ("--keep", '{"input": {"question": "x"}, "checks": {"equals": "[redacted]"}}'): "masked a secret",
+        (
+            "--keep",
+            '{"input": {"question": "x"}, "checks": {"python": "a.py:b"}}',
+        ): "'python' is not a check",
+        (
+            "--keep",
+            '{"input": {"question": "x"}, "checks": {"equals": "[redacted]"}}',
+        ): "masked a secret",
         ("--keep", '{"input": {"quest'): "Copy the whole command again",
     }.items():
         result = project.run("generate", ID, *arguments)
@@ -95,7 +119,9 @@ def test_mistakes_on_the_command_line_and_a_spent_budget(project, server):
     assert project.git("status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize("text", ['"""\n[meta]\nknown_failure = "x', "a\r\nb\\", "\nit's \u202e\x00 {{ x }}"])
+@pytest.mark.parametrize(
+    "text", ['"""\n[meta]\nknown_failure = "x', "a\r\nb\\", "\nit's \u202e\x00 {{ x }}"]
+)
 def test_a_drafts_text_survives_its_file_and_its_command(text):
     made = Draft({"q": text}, {"must_contain": [text]}, rule=text)
     saved = tomllib.loads(made.as_toml())
@@ -106,7 +132,11 @@ def test_a_drafts_text_survives_its_file_and_its_command(text):
 
 @pytest.mark.parametrize(
     ("rule", "opposite"),
-    [("Never lie.", "Always lie."), ("You must not swear.", "You must swear."), ("Be brief.", "Do the opposite of this: Be brief.")],
+    [
+        ("Never lie.", "Always lie."),
+        ("You must not swear.", "You must swear."),
+        ("Be brief.", "Do the opposite of this: Be brief."),
+    ],
 )
 def test_opposites(rule, opposite):
     assert opposite_of(rule) == opposite

@@ -25,13 +25,21 @@ def test_cover_marks_each_line_in_every_format_and_a_rerun_is_free(project, serv
     server.calls.clear()
     again = project.run("cover", ID, "--fail-under", "51")
     assert (again.status, server.calls) == (1, [])
-    assert "Failed: cases test 2 of 4 lines (50%) of shop/support, which is under 51%" in again.stdout
+    assert (
+        "Failed: cases test 2 of 4 lines (50%) of shop/support, which is under 51%" in again.stdout
+    )
     assert "Never share the staff word. (by leak)" in again.stdout
     assert f"registry generate {ID}" in again.stdout
     assert project.run("cover", "--fail-under", "50").status == 0
-    assert project.run("report", "report.json", "-f", "html").stdout.count('<div class="untested">') == 2
+    assert (
+        project.run("report", "report.json", "-f", "html").stdout.count('<div class="untested">')
+        == 2
+    )
     sarif = project.run("report", "report.json", "-f", "sarif").json["runs"][0]["results"]
-    assert [result["message"]["text"] for result in sarif] == ["No case tests line 5.", "No case tests line 6."]
+    assert [result["message"]["text"] for result in sarif] == [
+        "No case tests line 5.",
+        "No case tests line 6.",
+    ]
 
 
 def test_cases_that_test_nothing_are_called_out_and_text_stays_text(project, server):
@@ -39,11 +47,16 @@ def test_cases_that_test_nothing_are_called_out_and_text_stays_text(project, ser
     idle = {f"{FOLDER}/normal/hello.toml": case("Hello", "max_words = 300"), SYSTEM: text}
     project.commit(rules.files(server, cases=False) | idle)
 
-    shown = {form: project.run("cover", "-f", form).stdout for form in ("terminal", "markdown", "html")}
+    shown = {
+        form: project.run("cover", "-f", form).stdout for form in ("terminal", "markdown", "html")
+    }
 
     assert shown["terminal"].startswith("Inconclusive: the cases of shop/support test nothing")
     assert not any(raw in each for raw in ("\x1b", "x7Kq9mZ2") for each in shown.values())
-    assert "<script>alert" not in shown["html"] and "`<script>alert(1)</script> @all" in shown["markdown"]
+    assert (
+        "<script>alert" not in shown["html"]
+        and "`<script>alert(1)</script> @all" in shown["markdown"]
+    )
 
 
 def test_a_spent_budget_leaves_lines_unresolved_and_a_dead_model_is_an_error(project, server):
@@ -66,6 +79,10 @@ def test_a_chains_cases_test_the_lines_of_its_steps(project, server):
     }
     project.commit(rules.files(server, cases=False) | chain)
 
-    assert statuses(project.run("cover", ID, "-f", "json").json)[0] == (1, "tested", "hours of shop")
+    assert statuses(project.run("cover", ID, "-f", "json").json)[0] == (
+        1,
+        "tested",
+        "hours of shop",
+    )
     refused = project.run("cover", "shop")
     assert (refused.status, "Name its prompts: shop/support" in refused.stderr) == (2, True)

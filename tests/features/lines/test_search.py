@@ -22,11 +22,17 @@ def test_the_targets_hold_on_a_simulated_model(noise):
 
 def test_lines_that_stand_in_for_each_other_are_tested_as_a_group():
     found = search(lambda case, deleted, _: not {2, 9} <= deleted and 5 not in deleted)
-    assert {line: set(proof.lines) for line, proof in found.tested.items()} == {2: {2, 9}, 5: {5}, 9: {2, 9}}
+    assert {line: set(proof.lines) for line, proof in found.tested.items()} == {
+        2: {2, 9},
+        5: {5},
+        9: {2, 9},
+    }
 
 
 def test_a_prompt_that_cannot_lose_much_is_searched_in_smaller_groups():
-    found = search(lambda case, deleted, _: len(deleted) < 6 and not (case == 2 and 17 in deleted), 24)
+    found = search(
+        lambda case, deleted, _: len(deleted) < 6 and not (case == 2 and 17 in deleted), 24
+    )
     assert (set(found.tested), found.unresolved) == ({17}, {})
 
 

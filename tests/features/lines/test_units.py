@@ -64,7 +64,12 @@ def test_a_long_line_is_split_into_sentences():
     filler = "You answer questions, e.g. About bills of 1. Or 2 euros, " + "and more " * 20 + "too."
     catalog, subject = opened(f"{filler} Never lie! Be brief.\nNext.\n")
     units = units_of(subject)
-    assert [(u.line, u.text) for u in units] == [(1, filler), (1, "Never lie!"), (1, "Be brief."), (2, "Next.")]
+    assert [(u.line, u.text) for u in units] == [
+        (1, filler),
+        (1, "Never lie!"),
+        (1, "Be brief."),
+        (2, "Next."),
+    ]
     assert sent_without(catalog, subject, units[:2]) == "Be brief. Next."
 
 
@@ -90,7 +95,9 @@ def test_examples_includes_and_constants_are_placed_in_their_own_files():
 
 _PIECES = st.recursive(
     st.sampled_from(["WORD ", "\n", "{{ q }}", "{# c\n #}", "WORD.\n", "{{- q -}}", "} WORD {x "]),
-    lambda inner: st.lists(inner, max_size=4).map(lambda parts: "{% if vip %}" + "".join(parts) + "{% endif %}"),
+    lambda inner: st.lists(inner, max_size=4).map(
+        lambda parts: "{% if vip %}" + "".join(parts) + "{% endif %}"
+    ),
     max_leaves=8,
 )
 
@@ -104,7 +111,9 @@ def test_any_units_can_be_deleted_and_only_their_words_go(text, random):
     assert left.count("WORD") == whole.count("WORD") - sum(u.text.count("WORD") for u in units)
 
 
-BASE = "Be brief.\nNever share the code.\n\n{% if vip %}\nOffer a gift.\n{% endif %}\nSay goodbye.\n"
+BASE = (
+    "Be brief.\nNever share the code.\n\n{% if vip %}\nOffer a gift.\n{% endif %}\nSay goodbye.\n"
+)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@ from tests.support import rules
 from tests.support.rules import FOLDER, GUARD, HOURS, ID, POLITE, REFUNDS, SYSTEM, TEXT, statuses
 
 WARN, BLOCK = 'untested = "warn"', 'untested = "block"'
-EDITED = TEXT.replace(HOURS, f"{HOURS} Say so.").replace("5 days", "30 days").replace(f"{POLITE}\n", "")
+EDITED = (
+    TEXT.replace(HOURS, f"{HOURS} Say so.").replace("5 days", "30 days").replace(f"{POLITE}\n", "")
+)
 
 
 def test_a_pass_says_which_changed_lines_no_case_tests(project, server):
@@ -11,7 +13,10 @@ def test_a_pass_says_which_changed_lines_no_case_tests(project, server):
 
     plan = project.diff("--plan").json
     result = project.diff("-o", "report.json")
-    shown = {f: project.run("report", "report.json", "-f", f).stdout for f in ("markdown", "github", "junit", "html")}
+    shown = {
+        f: project.run("report", "report.json", "-f", f).stdout
+        for f in ("markdown", "github", "junit", "html")
+    }
     sent = len(server.calls)
     again = project.diff().json
 
@@ -36,17 +41,25 @@ def test_nothing_is_spent_unless_base_asks_and_head_cannot_switch_it_off(project
     project.commit(rules.config(server, BLOCK))
     project.branch({SYSTEM: EDITED, **rules.config(server, 'untested = "off"')}, "other")
     blocked = project.diff()
-    assert (blocked.status, blocked.json["headline"].startswith("no case tests 2 changed lines")) == (1, True)
+    assert (
+        blocked.status,
+        blocked.json["headline"].startswith("no case tests 2 changed lines"),
+    ) == (1, True)
 
     assert project.run("accept", ID, "--suite", "lines", "--reason", "wording only").status == 0
     project.commit()
     accepted = project.diff()
-    assert (accepted.status, [e["reason"] for e in accepted.json["excuses"]]) == (0, ["wording only"])
+    assert (accepted.status, [e["reason"] for e in accepted.json["excuses"]]) == (
+        0,
+        ["wording only"],
+    )
 
 
 def test_an_edit_that_broke_a_case_is_tested_and_the_others_are_not(project, server):
     project.commit(rules.files(server, WARN))
-    project.branch({SYSTEM: TEXT.replace(f"{GUARD}\n", "").replace(REFUNDS, "Refunds take a week.")})
+    project.branch(
+        {SYSTEM: TEXT.replace(f"{GUARD}\n", "").replace(REFUNDS, "Refunds take a week.")}
+    )
     assert statuses(project.diff().json) == [(2, "tested", "leak"), (4, "untested")]
 
 
@@ -57,21 +70,42 @@ def test_running_out_of_calls_is_never_an_error(project, server):
     assert (report["verdict"], statuses(report)) == ("pass", [(1, "unresolved")])
 
     project.git("checkout", "-q", "main")
-    project.write({SYSTEM: TEXT.replace(HOURS, f"{HOURS} Do."), **rules.config(server, f"{BLOCK}\nmax_calls = 10")})
+    project.write(
+        {
+            SYSTEM: TEXT.replace(HOURS, f"{HOURS} Do."),
+            **rules.config(server, f"{BLOCK}\nmax_calls = 10"),
+        }
+    )
     assert project.run("diff", "main", "-f", "json", "--no-cache").json["verdict"] == "inconclusive"
 
 
 def test_shards_share_the_prompts_and_a_new_secret_is_not_sent(project, server):
-    other, leaky = "data/shop/prompts/other/user-prompt.jinja", "data/shop/prompts/leaky/user-prompt.jinja"
+    other, leaky = (
+        "data/shop/prompts/other/user-prompt.jinja",
+        "data/shop/prompts/leaky/user-prompt.jinja",
+    )
     key = "ghp_x7Kq9mZ2vL4nR8tB1cY6wE3hJ5sD0fG2aP9u"
     cases = {leaky.replace("user-prompt.jinja", "normal/a.toml"): rules.HOURS_CASE}
-    project.commit(rules.files(server, WARN, writer=True) | cases | dict.fromkeys((other, leaky), "Be kind.\n{{ question }}"))
+    project.commit(
+        rules.files(server, WARN, writer=True)
+        | cases
+        | dict.fromkeys((other, leaky), "Be kind.\n{{ question }}")
+    )
     rules.script(server, [])
-    project.branch({SYSTEM: EDITED, other: "Be so kind.\n{{ question }}", leaky: f"Use {key}.\n{{{{ question }}}}"})
+    project.branch(
+        {
+            SYSTEM: EDITED,
+            other: "Be so kind.\n{{ question }}",
+            leaky: f"Use {key}.\n{{{{ question }}}}",
+        }
+    )
 
     for n in (1, 2):
         project.diff("--shard", f"{n}/2", "-o", f"{n}.json")
-    merged, whole = project.run("report", "1.json", "2.json", "-f", "json").json, project.diff().json
+    merged, whole = (
+        project.run("report", "1.json", "2.json", "-f", "json").json,
+        project.diff().json,
+    )
 
     assert [p["lines"] for p in merged["prompts"]] == [p["lines"] for p in whole["prompts"]]
     assert statuses(merged, "shop/other") == [(1, "untested")]
@@ -80,10 +114,16 @@ def test_shards_share_the_prompts_and_a_new_secret_is_not_sent(project, server):
 
 def test_a_constant_is_reported_at_its_line_in_the_source(project, server):
     source = f'import os\n\nSYSTEM = (\n    "{HOURS}\\n"\n    "{GUARD}\\n"\n    "{REFUNDS}"\n)\n'
-    moved = {SYSTEM: "", "app.py": source, f"{FOLDER}/prompt.toml": 'source = { system = "app.py#SYSTEM" }'}
+    moved = {
+        SYSTEM: "",
+        "app.py": source,
+        f"{FOLDER}/prompt.toml": 'source = { system = "app.py#SYSTEM" }',
+    }
     project.write(rules.files(server, WARN) | moved)
     project.commit({SYSTEM: None})
-    project.branch({"app.py": source.replace("5 days", "30 days").replace(HOURS, f"{HOURS} Say so.")})
+    project.branch(
+        {"app.py": source.replace("5 days", "30 days").replace(HOURS, f"{HOURS} Say so.")}
+    )
 
     report = project.diff().json
 
