@@ -7,10 +7,9 @@ then cuts the rendered text at the markers. Whatever reads a message's content u
 import base64
 import binascii
 import hashlib
-import json
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,8 +29,6 @@ _SIGNATURES = {
     PDF: rb".{0,1024}?%PDF-",
 }
 _MARKER = re.compile(r"(⟦(?:image|PDF) [0-9a-f]{16}⟧)")
-# Providers charge by pixels or pages, not by bytes. This stands for about 1,500 tokens.
-_CHARACTERS_PER_PICTURE = 6000
 _PAGE = re.compile(rb"/Type\s*/Page\b")
 
 
@@ -159,25 +156,10 @@ def _part_as_text(part: Any) -> str:
     return str(part)
 
 
-def has_media(messages: Iterable[Mapping[str, Any]]) -> bool:
-    return any(True for _ in _media_parts(messages))
-
-
-def request_characters(messages: Sequence[Mapping[str, Any]], tools: Collection[Any] = ()) -> int:
-    """The length of a request, for estimates of its tokens."""
-    texts = [
-        {**m, "content": text_of(m["content"])} if isinstance(m.get("content"), list) else m
-        for m in messages
-    ]
-    pictures = sum(map(_pictures, _media_parts(messages)))
-    written = json.dumps([texts, tools], ensure_ascii=False, default=str)
-    return len(written) + pictures * _CHARACTERS_PER_PICTURE
-
-
-def _media_parts(messages: Iterable[Mapping[str, Any]]) -> Iterator[Any]:
-    for message in messages:
-        if isinstance(content := message.get("content"), list):
-            yield from (part for part in content if isinstance(part, dict) and "text" not in part)
+def pictures_in(content: Any) -> int:
+    """The images and PDF pages in a message's content, for estimates of its tokens."""
+    parts = content if isinstance(content, list) else ()
+    return sum(_pictures(part) for part in parts if isinstance(part, dict) and "text" not in part)
 
 
 def _pictures(part: Any) -> int:

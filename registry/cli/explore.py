@@ -83,7 +83,12 @@ def run(arguments: argparse.Namespace) -> int:
             from registry.features.explore.saving import save_failures
 
             saved = save_failures(exploration, dashboard.status.found, polytope.failures)
-            _tell(*[f"Saved {_shown(path)}" for path in saved] or ["No mutated input failed."])
+            in_suite = any(each.case.expectation.promptfoo for each in dashboard.status.found)
+            notes = [
+                "Failures of promptfoo tests were not saved: add them to the suite."
+            ] * in_suite
+            lines = [*(f"Saved {_shown(path)}" for path in saved), *notes]
+            _tell(*lines or ["No mutated input failed."])
         _page(report, location.cache_folder(), arguments)
     return status
 

@@ -28,8 +28,7 @@ from registry.engine.run import (
 from registry.engine.runner import Progress, Runner, together
 from registry.engine.trust import ModelChoice
 from registry.errors import InvalidFiles, Problem, collecting
-from registry.media import request_characters
-from registry.models.budget import price_of
+from registry.models.budget import price_of, tokens_sent
 from registry.models.providers import missing_key
 from registry.report.shape import Part, PromptReport, Reason, Report, Skipped, Verdict
 
@@ -261,8 +260,7 @@ def _estimate_job(run: Run, stage: str, job: Work, seen: set[str] | None) -> Job
         if call is None:
             total.unpriced_calls += bool(job.models)
             continue
-        sent = request_characters(call.request.messages, call.request.tools)
-        tokens = sent // CHARACTERS_PER_TOKEN
+        tokens = tokens_sent(call.request)
         total.input_tokens += tokens
         params = {**call.model.params, **call.request.params}
         cap = params.get("max_tokens") or params.get("max_completion_tokens")

@@ -29,7 +29,7 @@ def _python_text(value: Any, conversion: str = "", spec: str = "") -> str:
     return format(convert[conversion](value) if conversion else value, spec)
 
 
-def _javascript_text(value: Any) -> str:
+def javascript_text(value: Any) -> str:
     match value:
         case None:
             return "null"
@@ -49,7 +49,7 @@ def _javascript_text(value: Any) -> str:
 def _javascript_join(items: list[Any] | tuple[Any, ...], separator: str = ",") -> str:
     if not isinstance(items, list | tuple):
         raise TypeError("only a list can be joined")
-    return _join(["" if item is None else _javascript_text(item) for item in items], separator)
+    return _join(["" if item is None else javascript_text(item) for item in items], separator)
 
 
 def _join(items: Any, separator: str) -> str:
@@ -63,7 +63,7 @@ def _replace(text: str, old: str, new: str, count: int = -1) -> str:
 
 
 def _javascript_replace(text: str, old: str, new: Any, count: int) -> str:
-    written = _javascript_text(new)
+    written = javascript_text(new)
     _require_room(len(text) + text.count(old) * (len(written) + len(text) * written.count("$")))
 
     def replacement(found: re.Match[str]) -> str:
@@ -83,7 +83,7 @@ def _require_room(size: int) -> None:
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "python text": _python_text,
-    "javascript text": _javascript_text,
+    "javascript text": javascript_text,
     "javascript join": _javascript_join,
     "javascript replace": lambda text, old, new: _javascript_replace(text, old, new, 1),
     "javascript replaceAll": lambda text, old, new: _javascript_replace(text, old, new, 0),

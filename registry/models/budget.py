@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from registry.media import text_of
+from registry.media import pictures_in, text_of
 from registry.models.providers import LOCAL, listing_of, route_of
 from registry.models.types import Reply, Request, RunStopped, Spending
 from registry.settings import ModelSettings, Price
@@ -88,8 +88,7 @@ def tokens_sent(request: Request) -> int:
     for message in request.messages:
         content = message.get("content") or ""
         tokens += _tokens_in(json.dumps({**message, "content": ""}, default=str) + text_of(content))
-        if not isinstance(content, str):
-            tokens += _TOKENS_PER_ATTACHMENT * sum(part["type"] != "text" for part in content)
+        tokens += _TOKENS_PER_ATTACHMENT * pictures_in(content)
     return tokens
 
 

@@ -38,6 +38,8 @@ def save_failures(
     )
     for failure in [each for each in mildest if any(each.at.values())][:_SAVED]:
         case = cases[failure.trial]
+        if case.expectation.promptfoo:  # a case file cannot hold its assertions
+            continue
         origin = re.sub(r"[^\w-]+", "-", case.id.removeprefix(SAVED_PREFIX))[:60]
         stem = f"{SAVED_PREFIX}{origin}-{digest(case.input)[:8]}"
         tables = as_written(_tables(case, exploration.shared_checks), folder.as_posix())

@@ -4,10 +4,11 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Any
 
+from registry.formats.values import javascript_text
 from registry.media import Media
+from registry.tomlfile import too_deep
 
 SPACE = (
     "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
@@ -18,23 +19,7 @@ NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 def string(value: Any) -> str:
     """`String(value)`."""
-    if value is None or isinstance(value, bool):
-        return json.dumps(value)
-    if isinstance(value, float):
-        return _decimal(value)
-    if isinstance(value, list | tuple):
-        return ",".join("" if item is None else string(item) for item in value)
-    if isinstance(value, Media):
-        return value.url
-    return "[object Object]" if isinstance(value, Mapping) else str(value)
-
-
-def _decimal(number: float) -> str:
-    if not math.isfinite(number):
-        return json.dumps(number)
-    if number == 0 or 1e-6 <= abs(number) < 1e21:
-        return format(Decimal(repr(number + 0.0)).normalize(), "f")
-    return re.sub(r"e([-+])0", r"e\1", repr(number))
+    return value.url if isinstance(value, Media) else javascript_text(value)
 
 
 def stringify(value: Any, indent: int | None = None) -> str:
@@ -85,7 +70,6 @@ def _surrogates(match: re.Match[str]) -> str:
 
 def parse(text: str) -> Any:
     """`JSON.parse(text)`. Raises ValueError."""
-    from registry.tomlfile import too_deep
 
     def refuse(name: str) -> None:
         raise ValueError(f"{name} is not a JSON value")
