@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from registry.checks.expectation import Expectation
 from registry.models import remote
 from registry.models.types import Draw, Request, RunStopped
 from registry.settings import ModelSettings
@@ -19,7 +20,7 @@ from tests.support.providers import (
     model,
     reply_in_shape,
 )
-from tests.support.server import Response, ScriptedServer
+from tests.support.server import Response, ScriptedServer, completion
 
 pytest.importorskip("boto3")
 pytestmark = pytest.mark.filterwarnings("ignore:::pydantic._internal._generate_schema")
@@ -280,3 +281,10 @@ def test_a_refusal_that_no_other_form_helps_ends(server):
     server.script = lambda call: refusal("the developer role is not allowed, even in v1/responses")
     assert "refused" in str(ask(served(server), [(DEVELOPER, Draw("c"))]).only)
     assert len(server.calls) == 3
+
+
+@pytest.mark.parametrize("limit", ["max_tokens", "max_completion_tokens"])
+def test_an_answer_that_was_cut_off_names_the_limit_that_is_set(server, limit):
+    server.script = lambda call: completion(None, "length")
+    (failure,) = Expectation().results(tool_loop(served(server, params={limit: 5})))
+    assert failure.message.endswith(f"Raise {limit}")
