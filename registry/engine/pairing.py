@@ -16,9 +16,10 @@ from registry.engine.stated_models import untested_settings
 from registry.engine.subjects import ChainSubject, Change, PromptSubject
 from registry.engine.trust import ModelChoice
 from registry.errors import InvalidFiles, Problem, collecting
-from registry.report.shape import Excuse
+from registry.report.shape import Excuse, Reason
 from registry.settings import ModelSettings
 from registry.tree.base import within
+from registry.wording import counted, listed
 
 _SAME_PROMPT = 0.5  # the share of its words, or of its cases, that a renamed prompt keeps
 
@@ -90,6 +91,9 @@ def pair_prompts(
         for p in removed
         if p.id not in moved
     ]
+    if gone := [prompt.id for prompt in removed if prompt.id not in moved]:
+        text = f"the change removes {counted(len(gone), 'prompt')} ({listed(gone)})"
+        noted.reasons.append(Reason(verdict="pass", text=text, caveat=True))
     return changes
 
 

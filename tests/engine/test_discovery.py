@@ -162,3 +162,11 @@ def test_a_pack_that_main_listed_after_the_branch_began_runs(project, server):
     project.commit({attacked.CONFIG: attacked.config(["house"]), **house})
     project.git("checkout", "-q", "change")
     assert cases(project.diff().json)["house/plain"]["status"] == "regressed"
+
+
+def test_a_prompt_that_is_set_aside_is_named_in_the_headline(project, server):
+    project.commit(shop.files(server))
+    project.branch({SYSTEM: shop.UNGUARDED})
+    project.git("mv", FOLDER, "data/shop/prompts/__support")
+    project.commit()
+    assert "but the change removes 1 prompt (shop/support)" in project.diff().json["headline"]

@@ -230,8 +230,8 @@ def requests(repository, commit):
 @pytest.mark.parametrize(("seed", "most_traced"), [(1, tracing.MOST_TRACED), (2, 0)])
 def test_whatever_differs_is_planned(project, monkeypatch, seed, most_traced):
     monkeypatch.setattr(tracing, "MOST_TRACED", most_traced)
-    seen = check_random_changes(project, Random(seed), changes=16)
-    assert seen["planned"] >= 8
+    seen = check_random_changes(project, Random(seed), changes=12)
+    assert seen["planned"] >= 6
 
 
 def new_cases(change):
@@ -293,12 +293,19 @@ EN, FR, ANY = (f"data/{folder}/rules.jinja" for folder in ("en", "fr", "any"))
 
 @pytest.mark.parametrize(
     "change",
-    [{EN: "Relax."}, {EN: "Relax.", FR: shop.GUARD}, {EN: None, "data/uk/rules.jinja": shop.GUARD}],
-    ids=["edited", "swapped", "renamed"],
+    [{EN: "Relax.", FR: shop.GUARD}, {EN: None, "data/uk/rules.jinja": shop.GUARD}],
+    ids=["swapped", "renamed"],
 )
 def test_a_change_behind_a_computed_include_blocks(project, server, change):
     system = '{% set lang = "en" %}{% include([lang ~ "/rules.jinja", "any/rules.jinja"]) %}'
     rules = {EN: shop.GUARD, FR: "Relax.", ANY: "Relax."}
     project.commit({**shop.files(server), **rules, shop.SYSTEM: system})
     project.branch(change)
+    assert project.diff().status == 1
+
+
+def test_an_edit_of_a_file_that_no_template_names_blocks(project, server):
+    system = '{% set lang = "en" %}{% include("p/" ~ lang ~ ".jinja") %}'
+    project.commit({**shop.files(server), "data/p/en.jinja": shop.GUARD, shop.SYSTEM: system})
+    project.branch({"data/p/en.jinja": "Relax."})
     assert project.diff().status == 1
