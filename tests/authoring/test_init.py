@@ -134,7 +134,7 @@ def test_one_project_of_a_monorepo(project):
     project.run("init", "--yes", "--config", "services/bot")
 
     assert registered(project, "bot", "services/bot/data")["source"]["system"] == "prompt.md"
-    assert project.run("validate", cwd="services/bot").stdout == "Valid: 1 prompt, 2 cases.\n"
+    assert project.run("validate", cwd="services/bot").stdout == "Valid: 1 prompt, 1 case.\n"
 
 
 @pytest.mark.parametrize("arguments", [["absent.md"], ["--model", "m", "--base-url", "nowhere"]])

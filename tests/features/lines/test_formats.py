@@ -27,7 +27,9 @@ def test_the_lines_of_every_format(project, server):
         files[f"data/prompts/p{number}/normal/hours.toml"] = rules.HOURS_CASE
         for line, written in enumerate(files[path].splitlines(), 1):
             wanted |= {(path, line, "tested")} if HOURS in written else set()
-            wanted |= {(path, line, "untested")} if REFUNDS in written or "kindly" in written else set()
+            wanted |= (
+                {(path, line, "untested")} if REFUNDS in written or "kindly" in written else set()
+            )
     project.commit(files | {"config.json": "{}"})
 
     report = project.run("cover", "-f", "json").json
