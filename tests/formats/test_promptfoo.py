@@ -302,3 +302,17 @@ def test_init_registers_each_prompt_of_a_suite_and_none_of_its_files_alone(proje
     assert project.run("test").status == 0
     assert len(server.calls) == 4
     assert "already in the registry" in project.run("init", CONFIG).output
+
+
+def test_a_misspelt_expected_column_is_refused(load):
+    [problem] = prompt_problems(load({"tests": "t.csv"}, t_csv="q,_Expected\na,b\n"))
+    assert (problem.path, problem.line, problem.fix) == ("evals/t.csv", 1, "Call it __expected.")
+
+
+def test_tests_without_assertions_earn_no_pass_and_what_is_left_out_is_named(project, server):
+    config = 'prompts: ["Say {{ q }}"]\nproviders: [openai:a, openai:b]\ntests: [vars: {q: x}]\n'
+    project.commit({"registry.toml": settings(server), **REGISTERED, CONFIG: config})
+    project.branch({CONFIG: config.replace("Say", "Shout")})
+    result = project.diff()
+    assert result.json["verdict"] == "inconclusive"
+    assert "every provider but the first" in result.stdout

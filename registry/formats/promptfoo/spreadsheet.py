@@ -24,6 +24,7 @@ _TYPES = (
 )
 _TYPED = re.compile(rf"(not-)?({_TYPES})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
 _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
+_MISSPELT = re.compile(r"(?!__expected)_+(?i:expected)")
 _FIELD = re.compile(r'[\s,]*+(?:"((?:[^"\\]|""|\\.)*+)"\s*+(?=,|\Z)|(?!")([^,]+))', re.DOTALL)
 
 
@@ -43,6 +44,9 @@ def read_csv(text: str, path: str) -> Iterator[Item]:
                 if len(header) == 1 and re.search("[;\t]", header[0]):
                     cause = "the columns are not separated by commas"
                     raise place.fault(cause, "Save it with commas, as promptfoo expects.")
+                for name in filter(_MISSPELT.match, header):
+                    cause = f"promptfoo reads the column '{name}' as a variable, and checks nothing"
+                    raise place.fault(cause, "Call it __expected.")
             elif len(row) == len(header):
                 yield Item(_test(dict(zip(header, row, strict=True))), place)
             else:
