@@ -226,7 +226,7 @@ def _shown(value: Any) -> str:
 
 def _json(call: Invocation) -> str:
     indent = min(int(call.options.get("indent") or 0), 10)
-    return javascript.stringify(call.arguments[0], indent)
+    return "undefined" if call.lacks_argument else javascript.stringify(call.arguments[0], indent)
 
 
 def _same(call: Invocation) -> bool:

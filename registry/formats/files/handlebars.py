@@ -24,6 +24,7 @@ from registry.formats.templates import EVERY_INPUT
 _BLOCKS = ("if", "unless", "with", "each")
 _LOOP_DATA = ("index", "key", "first", "last", "partial-block")
 _PARTIAL_BLOCK = "@partial-block"
+_ABSENT = object()
 
 
 class Invocation(NamedTuple):
@@ -35,6 +36,7 @@ class Invocation(NamedTuple):
     root: dict[str, Any]  # the inputs, for this rendering only
     body: Callable[[], str]
     inverse: Callable[[], str]
+    lacks_argument: bool  # JavaScript tells a name that is missing from one that is null
 
 
 @dataclass(frozen=True)
@@ -243,9 +245,17 @@ class HandlebarsTemplate:
             blocks = (lambda: self._nodes(tag.body, scope), lambda: self._nodes(tag.inverse, scope))
             contexts = scope.contexts[-1], scope.frames[0]["root"]
             charged([arguments, options])
-            return self._dialect.helpers[name](Invocation(arguments, options, *contexts, *blocks))
+            absent = [
+                self._found(each, scope) is _ABSENT
+                for each in call.arguments
+                if isinstance(each, Path)
+            ]
+            return self._dialect.helpers[name](
+                Invocation(arguments, options, *contexts, *blocks, any(absent))
+            )
         if name not in _BLOCKS:
-            return self._member(arguments[0], arguments[1]) if name == "lookup" else None
+            found = self._member(arguments[0], arguments[1]) if name == "lookup" else None
+            return None if found is _ABSENT else found
         if len(arguments) != 1 or tag.kind not in ("#", "^"):
             raise ValueError(f"'{name}' opens a block, and takes one argument")
         value = arguments[0]
@@ -287,29 +297,33 @@ class HandlebarsTemplate:
             return value.value
         if isinstance(value, Call):
             return self._call(value, scope, Tag("", 0, 0))
+        found = self._found(value, scope)
+        return None if found is _ABSENT else found
+
+    def _found(self, value: Path, scope: _Scope) -> Any:
         parts = value.parts
         stack = scope.frames if value.is_data else scope.contexts
-        found = stack[-1 - value.ups] if value.ups < len(stack) else None
+        found = stack[-1 - value.ups] if value.ups < len(stack) else _ABSENT
         if parts and parts[0] in scope.names and not (value.is_scoped or value.is_data):
             found = scope.names
         starts = reversed(scope.contexts) if self._dialect.is_mustache else [found]
         for found in starts:
             for part in parts:
                 found = self._member(found, part)
-            if found is not None:
+            if found is not _ABSENT:
                 break
         return found
 
     def _member(self, owner: Any, name: Any) -> Any:
         """Only keys and positions, so a template reaches no Python attribute."""
         if isinstance(owner, Mapping):
-            return owner.get(name, owner.get(str(name)))
+            return owner.get(name, owner.get(str(name), _ABSENT))
         if not isinstance(owner, list | tuple | str):
-            return None
+            return _ABSENT
         if name == "length" and self._dialect.has_length:
             return len(owner)
         is_position = str(name).isdecimal() and int(name) < len(owner)
-        return owner[int(name)] if is_position else None
+        return owner[int(name)] if is_position else _ABSENT
 
 
 def _inline_name(tag: Tag) -> str:

@@ -141,16 +141,18 @@ def marker(name: str) -> str:
 
 def parse(rendered: str, body: Excerpt, strict: bool) -> list[Message]:
     turns: list[tuple[Message, list[str]]] = [({"role": "system"}, [])]
+    foreign = ""  # the last role line, unless it is the template's own
     for line in rendered.splitlines():
-        if not (boundary := _BOUNDARY.fullmatch(line.strip())):
-            turns[-1][1].append(line)
-        elif strict and boundary[2] != _OWN:
-            cause = f"Prompty v2 fails on the role line '{line.strip()[:40]}', which an input makes"
+        if boundary := _BOUNDARY.fullmatch(line.strip()):
+            attributes = {} if strict else dict(_attributes(boundary[2] or ""))
+            turns.append(({**attributes, "role": boundary[1].lower()}, []))
+            foreign = boundary[0] if strict and boundary[2] != _OWN else ""
+        elif foreign:
+            cause = f"Prompty v2 fails on the role line '{foreign[:40]}', which a tag makes"
             fix = "Change the input, or set template.format.strict to false."
             raise fault_at(body, body.text.find("{{"), cause, fix)
         else:
-            attributes = {} if strict else dict(_attributes(boundary[2] or ""))
-            turns.append(({**attributes, "role": boundary[1].lower()}, []))
+            turns[-1][1].append(line)
     return [{**turn, "content": "\n".join(lines).strip("\n")} for turn, lines in turns if lines]
 
 

@@ -12,7 +12,7 @@ INPUTS = {"xs": ["a", "b"], "o": {"k": 1.0, "j": None}, "n": 0, "yes": True, "e"
 # What Handlebars 4.7 gives in JavaScript.
 RENDERED = {
     "{{xs}} {{o}} {{yes}} {{n}} {{o.k}}|{{o.j}}|{{u}} {{xs.length}} {{xs.[1]}}": "a,b [object Object] true 0 1||é< 2 b",
-    "{{json o}} {{json u}}": '{"k":1,"j":null} "é<"',
+    "{{json o}} {{json u}} {{json o.j}} {{json o.z}}": '{"k":1,"j":null} "é<" null undefined',
     "{{#each xs as |x i|}}{{i}}{{x}}{{../n}}{{#if @last}}.{{else}},{{/if}}{{/each}}": "0a0,1b0.",
     "{{#each o}}{{@key}}={{this}};{{/each}}{{#each e}}x{{else}}none{{/each}}": "k=1;j=;none",
     "{{#if n}}a{{else if e}}b{{else unless yes}}c{{else}}d{{/if}}": "d",
