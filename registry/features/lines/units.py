@@ -43,7 +43,8 @@ _BLOCK_TAG = re.compile(r"\{%[-+]?\s*(?P<jinja>\w+)|\{\{~?\s*(?P<handlebars>[#/]
 _OPENS, _TURNS, _CLOSES = ("if", "for", "#"), ("elif", "else"), ("endif", "endfor", "/")
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\d)[.!?]['\")]?[ \t]+(?=[^a-z\s])|[。！？]")
 _DELIMITER = re.compile(r"</?[\w-]+(?: [^<>\n]*)?>|```\w*")
-_LABEL = re.compile(r"\W*\w+(?:\W\w+){0,2}[*\s]*:\W*")  # such as "Customer's question:"
+_LABEL = re.compile(r"\W*(?:(?P<first>[\w'’]+)\W)?(?P<last>\w+)[*\s]*:\W*")
+_LABEL_NOUNS = {"context", "data", "document", "documents", "input", "message", "query", "text"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +134,7 @@ def _lines(excerpt: Excerpt, markup: re.Pattern[str], inputs: Collection[str]) -
         while tags and tags[-1].start() < start:
             _follow_block(conditions, tags.pop()[0])
         before_input = n + 1 < len(spans) and places_input[n + 1] and not has_words[n + 1]
-        is_label = (places_input[n] or before_input) and _LABEL.fullmatch(words[n].strip()[:99])
+        is_label = (places_input[n] or before_input) and _is_label(words[n], inputs)
         sent = _only(text, kinds, (start, end), _WORDS, _TAG)
         yield Unit(
             excerpt,
@@ -144,6 +145,14 @@ def _lines(excerpt: Excerpt, markup: re.Pattern[str], inputs: Collection[str]) -
             " ".join([*sent.split(), *conditions]),
             testable=has_words[n] and not is_label,
         )
+
+
+def _is_label(words: str, inputs: Collection[str]) -> bool:
+    """Such as "Question:" or "Customer's message:", and unlike "In French:"."""
+    if not (label := _LABEL.fullmatch(words.strip()[:99])):
+        return False
+    nouns = _LABEL_NOUNS.union(*(name.lower().split("_") for name in inputs))
+    return not label["first"] or label["last"].lower() in nouns
 
 
 def _kinds(

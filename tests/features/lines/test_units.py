@@ -45,6 +45,7 @@ def sent_without(catalog, subject, units):
         ("Question: {{ q }}\n**The text:**\n{{ q }}\n", [], "Question: Q **The text:** Q"),
         ("<doc>\n{{ q }}\n</doc>\n---\n```json\n", [], "<doc> Q </doc> --- ```json"),
         ("Translate {{ q }} into French.\n", [1], "Q"),
+        ("In French: {{ q }}\nAnswer the text:\n{{ q }}", [1, 2], "Q Q"),
         ("Rules:\nBe brief.\n", [1, 2], ""),
         ("{% if vip %}\nBe warm.\n{% else %}\nBe brief.\n{% endif %}\n", [2, 4], ""),
         ("{% for i in items %}Mention {{ i }} once.\n{% endfor %}", [1], "I"),
