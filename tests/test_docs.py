@@ -44,7 +44,7 @@ def test_the_file_reference_states_the_real_defaults():
         re.findall(r"^\| `(\w+)` \| `?([\d.]+|[\"{][^|`]*)`? \|", page("files.md"), re.MULTILINE)
     )
     defaults = {**ModelSettings._field_defaults, **GateSettings._field_defaults}
-    assert len(stated.keys() & defaults.keys()) == 12
+    assert len(stated.keys() & defaults.keys()) == 13
     for key in stated.keys() & defaults.keys():
         assert tomli.loads(f"value = {stated[key]}")["value"] == defaults[key], key
 
