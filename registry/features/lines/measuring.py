@@ -107,7 +107,7 @@ class Meter:
             if proof := found.tested.get(n):
                 line.status, line.cases = "tested", [self._name(proof.case)]
                 if others := [f"line {self.units[o].line}" for o in sorted(proof.lines - {n})]:
-                    line.note = f"only together with {listed(others)}: any one of them suffices"
+                    line.note = f"together with {listed(others)}: any one of them suffices"
             elif why := found.unresolved.get(n) or failure:
                 line.status = "unresolved"
                 line.note = why.partition(". Raise it")[0] if is_out_of_budget(why) else why

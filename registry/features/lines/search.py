@@ -11,6 +11,7 @@ samples that a search asks for do not depend on timing, and a rerun finds them a
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from math import ceil, log
 from typing import Literal, NamedTuple
 
@@ -80,27 +81,36 @@ class _Case:
 class LineSearch:
     def __init__(self, lines: Sequence[int], cases: Sequence[int], sampler: Sampler) -> None:
         """`cases` pass on the whole prompt. Put first those likeliest to test the lines."""
-        self._open, self._waiting, self._sampler = list(lines), deque(cases), sampler
+        self._open, self._cases, self._sampler = list(lines), cases, sampler
         self._found = Coverage()
         self._drawn: Counter[tuple[int, Deleted]] = Counter()
         self._wrecking: dict[int, int] = {}  # by case: how many deleted lines were too many
         self._most_survived = 0
 
     async def run(self) -> Coverage:
-        active: list[_Case] = []
-        at_once = 1  # small at first, or every case would find the line that they all need
         try:
-            while self._open and (active or self._waiting):
-                while self._waiting and len(active) < at_once:
-                    active.append(_Case(self._waiting.popleft(), self._first_groups()))
-                await self._round(active)
-                active = [case for case in active if not self._is_done(case)]
-                at_once = min(2 * at_once, _MOST_AT_ONCE)
+            await self._search()
+            # A line that one case can spare, given its partner, may be one that another case needs.
+            groups = {proof.lines for proof in self._found.tested.values() if len(proof.lines) > 1}
+            for members in zip_longest(*sorted(map(sorted, groups))):
+                self._open = [line for line in members if line is not None]
+                await self._search()
         except Stopped as stop:
             self._found.unresolved |= dict.fromkeys(self._open, str(stop))
         for line in self._found.tested:
             self._found.unresolved.pop(line, None)
         return self._found
+
+    async def _search(self) -> None:
+        waiting = deque(case for case in self._cases if case not in self._found.flaky)
+        active: list[_Case] = []
+        at_once = 1  # small at first, or every case would find the line that they all need
+        while self._open and (active or waiting):
+            while waiting and len(active) < at_once:
+                active.append(_Case(waiting.popleft(), self._first_groups()))
+            await self._round(active)
+            active = [case for case in active if not self._is_done(case)]
+            at_once = min(2 * at_once, _MOST_AT_ONCE)
 
     def _first_groups(self) -> list[list[int]]:
         """All open lines, unless deleting that many at once has wrecked the answers so far."""
@@ -116,10 +126,7 @@ class LineSearch:
             if lines and taken.isdisjoint(lines):  # otherwise it starts again in the next round
                 taken |= lines
                 confirming.append(self._settle(case, lines))
-        try:
-            await together(confirming)
-        finally:
-            self._open = [line for line in self._open if line not in self._found.tested]
+        await together(confirming)
 
     def _is_done(self, case: _Case) -> bool:
         if case.is_hopeless and case.intact_failures:
@@ -191,6 +198,7 @@ class LineSearch:
             return
         if verdict == "confirmed":
             self._found.tested |= dict.fromkeys(lines, proof)
+            self._open = [line for line in self._open if line not in lines]
         else:
             case.misses += 1
             case.weak |= lines if proof.without.failed or verdict == "open" else set()

@@ -29,6 +29,16 @@ def test_lines_that_stand_in_for_each_other_are_tested_as_a_group():
     }
 
 
+def test_a_line_of_a_group_is_still_tried_alone_on_the_other_cases():
+    found = search(
+        lambda case, deleted, _: 9 not in deleted if case == 2 else not {2, 9} <= deleted
+    )
+    assert {line: (proof.case, set(proof.lines)) for line, proof in found.tested.items()} == {
+        2: (0, {2, 9}),
+        9: (2, {9}),
+    }
+
+
 def test_a_prompt_that_cannot_lose_much_is_searched_in_smaller_groups():
     found = search(
         lambda case, deleted, _: len(deleted) < 6 and not (case == 2 and 17 in deleted), 24
