@@ -105,9 +105,17 @@ def with_unicode_escapes(text: str, kept: str = "") -> str:
     return re.sub("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", escape, text)
 
 
-def rewritten(source: str, value: PlacedText, units: Sequence[str], text: str, write: Write) -> str:
+def rewritten(
+    source: str,
+    value: PlacedText,
+    units: Sequence[str],
+    text: str,
+    write: Write,
+    quoted: Write | None = None,
+) -> str:
     """`source` with the units that differ from `text` rewritten, in the quoting that they have.
 
+    `quoted` gives a line as a whole literal like another, where literals stand in a row.
     A raw or dedented string cannot hold every text, so the caller must read the result again.
     """
     if not value.text:
@@ -118,7 +126,7 @@ def rewritten(source: str, value: PlacedText, units: Sequence[str], text: str, w
     for tag, first, last, new_first, new_last in reversed(matcher.get_opcodes()):
         if tag != "equal":
             new = "".join(wanted[new_first:new_last])
-            source = _spliced(source, value, bounds[first], bounds[last], new, write)
+            source = _spliced(source, value, bounds[first], bounds[last], new, write, quoted)
     return source
 
 
@@ -133,7 +141,15 @@ def _cut_like(text: str, units: Sequence[str]) -> list[str]:
     return [u for line in lines for u in ([line] if line in whole else pattern.split(line)) if u]
 
 
-def _spliced(source: str, value: PlacedText, start: int, end: int, new: str, write: Write) -> str:
+def _spliced(
+    source: str,
+    value: PlacedText,
+    start: int,
+    end: int,
+    new: str,
+    write: Write,
+    quoted: Write | None,
+) -> str:
     """Replace value.text[start:end], which may run over several literals, by `new`."""
     at = value.starts[start] if start < len(value.text) else value.ends[-1]
     stop = value.ends[end - 1] if end > start else at
@@ -144,23 +160,20 @@ def _spliced(source: str, value: PlacedText, start: int, end: int, new: str, wri
         margin_here = source.startswith("\n", at - 1)
         new = re.sub(r"(?m)^(?=.)" if margin_here else r"(?<=\n)(?=.)", value.margin, new)
     for literal in reversed(value.literals):
-        opened = literal.start + len(literal.prefix) + len(literal.quote)
-        closed = literal.end - len(literal.quote)
-        if opened <= stop and at <= closed:
-            before, after = source[opened : max(at, opened)], source[min(stop, closed) : closed]
-            lines = [write(line, literal) for line in re.findall(LINE, new) if opened <= at]
-            source = _with_body(source, literal, before, lines, after)
+        opening, quote = literal.prefix + literal.quote, literal.quote
+        opened, closed = literal.start + len(opening), literal.end - len(quote)
+        if not (opened <= stop and at <= closed):
+            continue
+        before, after = source[opened : max(at, opened)], source[min(stop, closed) : closed]
+        lines = re.findall(LINE, new) if opened <= at else []
+        start, end = literal.start, literal.end
+        indent = source[source.rfind("\n", 0, start) + 1 : start]
+        has_own_line = not indent.strip() and source.startswith("\n", end) and len(quote) == 1
+        if quoted and literal.in_a_row and has_own_line:  # then a new line of text gets its own
+            kept = [[opening + body + quote] if body else [] for body in (before, after)]
+            code = f"\n{indent}".join([*kept[0], *(quoted(x, literal) for x in lines), *kept[1]])
+            start, end = (start, end) if code else (start - len(indent), end + 1)
+        else:
+            code = "".join([opening, before, *(write(x, literal) for x in lines), after, quote])
+        source = source[:start] + code + source[end:]
     return source
-
-
-def _with_body(source: str, literal: Literal, before: str, lines: list[str], after: str) -> str:
-    """Among literals that each have a line of the file, a new line of text gets its own too."""
-    indent = source[source.rfind("\n", 0, literal.start) + 1 : literal.start]
-    has_own_line = not indent.strip() and source.startswith("\n", literal.end)
-    bodies = ["".join([before, *lines, after])]
-    if literal.in_a_row and has_own_line and len(literal.quote) == 1:
-        bodies = list(filter(None, [before, *lines, after]))
-        if not bodies:
-            return source[: literal.start - len(indent)] + source[literal.end + 1 :]
-    quoted = (f"{literal.prefix}{literal.quote}{body}{literal.quote}" for body in bodies)
-    return source[: literal.start] + f"\n{indent}".join(quoted) + source[literal.end :]

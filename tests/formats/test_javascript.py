@@ -65,7 +65,9 @@ expressions = st.one_of(
 )
 values = st.one_of(
     st.just(KNOWN["name"]),
-    st.sampled_from([None, True, 3, 1.0, -0.0, 2.5, 1e21, 1e-7, 0.00001, [1, None, ["a"]], {"a": 1}]),
+    st.sampled_from(
+        [None, True, 3, 1.0, -0.0, 2.5, 1e21, 1e-7, 0.00001, [1, None, ["a"]], {"a": 1}]
+    ),
 )
 
 
@@ -111,6 +113,7 @@ def test_a_line_is_removed_and_restored_in_the_files_own_style(whole):
     without = "".join(line for line in whole.splitlines(keepends=True) if "B" not in line)
     old, new = (reading({"p.ts": HEAD + text}, "p.ts#X").excerpts[0] for text in (whole, without))
     assert old.format.replace(old.source, old, new.text) == new.source
+    old, new = new.beside(old)
     assert new.format.replace(new.source, new, old.text) == old.source
 
 

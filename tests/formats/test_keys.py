@@ -30,14 +30,16 @@ def toml_files(draw):
     pieces += ["\n", "\\  \n  ", f"{quote[0]}a"] * (len(quote) == 3)
     value = quote + draw(joined(pieces)) + quote[0] * draw(st.integers(0, len(quote) - 1)) + quote
     table = draw(st.sampled_from(["[p]\nx = {}", "p.x = {}  # it's", "p = {{ 'x' = {} }}"]))
-    return "toml", f"# \"a\nsame = {value}\n{table.format(value)}\n[last]\nsame = {value}\n"
+    return "toml", f'# "a\nsame = {value}\n{table.format(value)}\n[last]\nsame = {value}\n'
 
 
 @st.composite
 def json_files(draw):
     text = draw(texts)
     options = {"ensure_ascii": draw(st.booleans()), "indent": draw(st.sampled_from([None, 2]))}
-    return "json", json.dumps({"same": [text], "p": {text + "k": 1, "x": text}, "last": text}, **options)
+    return "json", json.dumps(
+        {"same": [text], "p": {text + "k": 1, "x": text}, "last": text}, **options
+    )
 
 
 @st.composite
@@ -56,7 +58,9 @@ def yaml_files(draw):
 
 @pytest.mark.parametrize("files", [toml_files(), json_files(), yaml_files()], ids=LOAD)
 @given(st.data(), texts, st.integers(0, 4), st.integers(0, 2))
-def test_a_key_reads_as_the_library_gives_it_and_takes_any_edit(files, data, new, position, removed):
+def test_a_key_reads_as_the_library_gives_it_and_takes_any_edit(
+    files, data, new, position, removed
+):
     kind, source = data.draw(files)
     try:
         before = LOAD[kind](source)

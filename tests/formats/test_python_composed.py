@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.errors import InvalidFiles
+from registry.formats.values import form_of
 from tests.support.sources import (
     AWKWARD,
     assert_placed,
@@ -83,6 +84,7 @@ def test_a_part_is_removed_and_restored_in_the_files_own_style(whole):
     without = "".join(line for line in whole.splitlines(keepends=True) if "B" not in line)
     old, new = (reading({"p.py": HEAD + text}, "p.py#X").excerpts[0] for text in (whole, without))
     assert old.format.replace(old.source, old, new.text) == new.source
+    old, new = new.beside(old)
     assert new.format.replace(new.source, new, old.text) == old.source
 
 
@@ -165,10 +167,10 @@ def test_what_only_a_run_would_tell_is_refused_at_its_line(code, line, cause):
 
 
 def test_moving_text_into_a_constant_keeps_the_fingerprint():
-    inline = "def X(q): return [('user', f'Be kind. {q}')]"
-    moved = "K = 'Be kind.'\ndef ask(x): return f'{x}'\ndef X(q): return [('user', K + ' ' + ask(q))]"
+    inline = "def X(q): return f'Be kind. {q}'"
+    moved = "K = 'Be kind.'\ndef ask(x): return f'{x}'\ndef X(q): return K + ' ' + ask(q)"
     before, after, other = (
-        conversation({"p.py": code}, "p.py#X").fingerprint
+        form_of(reading({"p.py": code}, "p.py#X").value)
         for code in (inline, moved, inline.replace("{q}", "{q!r}"))
     )
     assert before == after != other

@@ -137,6 +137,8 @@ class CodeExcerpt(Excerpt):
         self.has_placeholders = with_placeholders or bool(self.written.slots)
         self.constants: Mapping[str, str] = {}  # the text of each placeholder that takes no input
         self._known = {slot.code for slot in self.written.slots}
+        # Those that are added up or joined as they are, and so are known to be strings.
+        self._bare = {s.code for s in self.written.slots if s.end - s.start == len(s.code)}
         self._value = self.written.plain
         if self.has_placeholders:
             self._value = PlacedText.of(self._shown(self.written), self.written.literals)
@@ -172,6 +174,7 @@ class CodeExcerpt(Excerpt):
             for each in (old, self)
         )
         after._known |= before._known
+        after._bare |= before._bare
         runs = [
             PlacedText.of((c, run.start, run.end) for c in old.constants[run.code])
             if isinstance(run, e.Slot) and run.code in old.constants and self._lacks(run.code)
@@ -235,7 +238,10 @@ class CodeExcerpt(Excerpt):
         def write(line: str, literal: Literal) -> str:
             return module.written(self._segments(line), literal)
 
-        yield rewritten(source, self._value, self.units(), text, write)
+        def quoted(line: str, like: Literal) -> str:
+            return module.literal(self._segments(line), like)
+
+        yield rewritten(source, self._value, self.units(), text, write, quoted)
         yield from by_operand
         added = self._operands(segments, like)
         if not isinstance(self._node, e.Text):
@@ -252,20 +258,13 @@ class CodeExcerpt(Excerpt):
         return source[: self.span.start] + code + source[self.span.end :]
 
     def _operands(self, segments: Sequence[Segment], like: Literal | None) -> list[str]:
-        """Code that gives these segments when it is added up. An input may not be a string."""
+        """Code that gives these segments when it is added up."""
         return [
             each.code
-            if isinstance(each, Placeholder) and not self._needs_quotes(each.code)
+            if isinstance(each, Placeholder) and each.code in self._bare
             else self._module.literal([each], like)
             for each in segments or [""]
         ]
-
-    def _needs_quotes(self, code: str) -> bool:
-        quoted = (
-            slot for node in self._node.walk() if isinstance(node, e.Text) for slot in node.runs
-        )
-        is_quoted = any(isinstance(slot, e.Slot) and slot.code == code for slot in quoted)
-        return is_quoted or bool(re.search(r"(![rsa]|:[^\"')\]]*)$", code))
 
     def _with_operands(self, source: str, joined: _Joined, text: str) -> str:
         """Keeps the operands at both ends that still fit, and writes new ones for the rest."""

@@ -214,8 +214,8 @@ class ScriptModule(e.Module):
     # Expressions
 
     def _node(self, node: Syntax) -> e.Node:
-        while node.type in (*_TRANSPARENT, "non_null_expression"):
-            node = _children(node)[0]
+        while node.type in (*_TRANSPARENT, "non_null_expression", "type_assertion"):
+            node = _children(node)[-1 if node.type == "type_assertion" else 0]
         at = self._at(node)
         if node.type in _FUNCTIONS:
             return self._function(node)

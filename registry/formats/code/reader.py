@@ -164,14 +164,19 @@ class Reader:
             elif isinstance(node, e.Import):
                 module = self._imported(term, node.module)
                 term = self._member(module, node.name, term) if node.name else module
-            elif isinstance(node, e.Call) and isinstance(
-                (function := self.followed(term.inner(node.function))).node, e.Function
-            ):
+            elif isinstance(node, e.Call) and (function := self._called(term, node)):
                 term = self._result(function, term)
             elif isinstance(node, e.Unknown):
                 raise self.refusal(term)
             else:
                 return term
+
+    def _called(self, term: Term, call: e.Call) -> Term | None:
+        """The function, if it is one of the repository's."""
+        if isinstance(call.function, e.Member) and call.function.key == "partial":  # LangChain's
+            return None
+        function = self.followed(term.inner(call.function))
+        return function if isinstance(function.node, e.Function) else None
 
     def _module(self, path: str) -> e.Module:
         if path not in self._modules:

@@ -21,7 +21,7 @@ from registry.formats.strings import (
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*\s+(?:#.*\s+)*)*")
-_ESCAPE = re.compile(r"(?s)\\(?:\n|x\w\w|u\w{4}|U\w{8}|.)")
+_ESCAPE = re.compile(r"(?s)\\(?:\n[ \t]*|x\w\w|u\w{4}|U\w{8}|.)")
 _BLOCKS = ("|", ">")
 
 
@@ -57,8 +57,7 @@ class YamlFormat(KeyFormat):
                 yield rewritten(source, excerpt.value, excerpt.units(), text, write)
         if style in _BLOCKS:
             yield from _as_blocks(source, excerpt, text)
-        is_closed = style in _BLOCKS and excerpt.source[: excerpt.span.end].endswith("\n")
-        yield instead(source, excerpt, f'"{in_double_quotes(text)}"' + "\n" * is_closed)
+        yield instead(source, excerpt, f'"{in_double_quotes(text)}"' + "\n" * (style in _BLOCKS))
 
 
 FORMAT = YamlFormat()
