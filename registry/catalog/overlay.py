@@ -7,7 +7,7 @@ from registry.catalog.files import PromptFile
 from registry.errors import InvalidFiles
 from registry.formats.stated import Stated
 
-_LENGTHS = {"max_tokens", "max_completion_tokens"}  # providers refuse the two together
+TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}  # providers refuse the two together
 
 
 def parameters(stated: Stated, config: PromptFile) -> dict[str, Any]:
@@ -42,6 +42,6 @@ def unsent(stated: Stated, config: PromptFile) -> dict[str, Any]:
 
 def _handled(config: PromptFile) -> set[str]:
     names = {*config.params, *(config.source.ignore if config.source else ())}
-    names |= _LENGTHS if names & _LENGTHS else set()
+    names |= TOKEN_LIMITS if names & TOKEN_LIMITS else set()
     names |= {"schema", "response_format"} if config.output and config.output.native else set()
     return names | ({"tools"} if config.tools else set())

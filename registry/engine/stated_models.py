@@ -27,6 +27,14 @@ def entry_for(prompt: PromptFolder, models: Mapping[str, ModelSettings]) -> str:
     return (*exact, *alike, default)[0]
 
 
+def under_the_file(model: ModelSettings | None, prompt: PromptFolder) -> ModelSettings | None:
+    """The file's limit on tokens replaces the model's, whichever way each spells it."""
+    if model is None or overlay.TOKEN_LIMITS.isdisjoint(prompt.stated.params):
+        return model
+    kept = {name: v for name, v in model.params.items() if name not in overlay.TOKEN_LIMITS}
+    return model._replace(params=kept) if overlay.TOKEN_LIMITS & prompt.params.keys() else model
+
+
 def _is_pinned(prompt: PromptFolder) -> bool:
     return "model" in prompt.config.model_fields_set
 

@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 
 from registry.catalog.prompts import PromptFolder
-from registry.engine.stated_models import entry_for
+from registry.engine.stated_models import entry_for, under_the_file
 from registry.engine.subjects import PromptSubject
 from registry.errors import NotFound, RegistryError, suggest
 from registry.models.providers import provider_of
@@ -49,6 +49,9 @@ class ModelChoice:
 
     def model(self, side: Side, prompt: PromptFolder) -> ModelSettings | None:
         """None when no model is configured."""
+        return under_the_file(self._chosen(side, prompt), prompt)
+
+    def _chosen(self, side: Side, prompt: PromptFolder) -> ModelSettings | None:
         if side == "head" and self.head_only:
             if self.head_only not in self.policy.models:
                 offer = suggest(self.head_only, self.policy.models)

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from registry import tomlfile
 from registry.errors import InvalidFiles, Problem, invalid
@@ -20,6 +20,9 @@ from registry.settings import Settings
 from registry.tree.base import Tree, join, within
 
 _Part = tuple[Excerpt, Profile]
+if TYPE_CHECKING:
+    from registry.formats.version import Version
+
 _OWN_TEMPLATES = layout.TEMPLATE_FILES.values()
 _PROMPT_ENDINGS = (
     ".jinja", ".jinja2", ".j2", ".prompt", ".prompty", ".prompt.yml", ".prompt.yaml", ".mdc",
@@ -77,7 +80,21 @@ class PromptFiles:
             return False
         if self._is_whole_prompt(path) or path in self._included or self._adopted(path):
             return True
-        return any(excerpt.path == path for excerpt, _ in self._imported_from(path))
+        is_imported = any(excerpt.path == path for excerpt, _ in self._imported_from(path))
+        return is_imported or self._is_referred_to(path)
+
+    def _is_referred_to(self, path: str) -> bool:
+        """By `${file:…}` in a registered Prompty file. Only one that names the file is parsed."""
+        name = posixpath.basename(path)
+        for source in self._sources if is_text(path) else ():
+            with suppress(InvalidFiles):
+                names_it = source.lower().endswith(".prompty") and name in (
+                    self.tree.text(source) or ""
+                )
+                is_conversation = names_it and Locator(source) in self._conversations
+                if is_conversation and path in self._version(Locator(source)).depends_on:
+                    return True
+        return False
 
     def _is_whole_prompt(self, path: str) -> bool:
         settings = self._settings
@@ -167,7 +184,7 @@ class PromptFiles:
     def _read_parts(self, place: Locator) -> list[_Part]:
         profile = self._sources[place.path][place.key]
         if place in self._conversations:
-            return [(excerpt, profile) for excerpt in self._messages(place)]
+            return [(excerpt, profile) for excerpt in self._version(place).excerpts.values()]
         reading = place.format.reading(self.tree, *place)
         # One piece of a template need not be a valid template by itself.
         is_whole = reading.excerpts[0].text == reading.value and not reading.is_filled
@@ -176,14 +193,14 @@ class PromptFiles:
         )
         return [(excerpt, profile) for excerpt in reading.excerpts]
 
-    def _messages(self, locator: Locator) -> Iterable[Excerpt]:
+    def _version(self, locator: Locator) -> "Version":
         from registry.formats.templates import Templates
 
         folder, source = self._conversations[locator]
         root, _ = layout.owner_of(folder, self._settings.roots) or ("", "")
         syntax: Any = source.get("syntax", "jinja")
         file = SourceFile(self.tree, *locator, folder, syntax, Templates(self.tree, root))
-        return file.read(str(source.get("format", ""))).excerpts.values()
+        return file.read(str(source.get("format", "")))
 
     def _profile(self, path: str) -> Profile:
         profile = profile_of(path)

@@ -166,3 +166,17 @@ def test_init_finds_each_format_by_name_and_by_content(project, server):
     assert "app/helper.prompt:1" in result.output
     assert project.run("show", "evals", "--format", "json").json["cases"] == ["normal/row-1"]
     assert project.run("validate").status == 0
+
+
+def test_a_files_token_limit_replaces_the_models_and_its_samples_are_scanned(project, server):
+    front = "model: {id: scripted, options: {maxOutputTokens: 9}}\ninputs: ${file:inputs.json}"
+    files = {"app/a.prompty": f"---\n{front}\n---\nuser:\n{{{{q}}}}", "app/inputs.json": "[]"}
+    adopt(project, server, "a.prompty", files, models="params = { max_tokens = 500 }")
+    request = project.run("render", "help", "--case", "refund", "--request").json
+    assert (request["max_completion_tokens"], request.get("max_tokens")) == (9, None)
+    secret = '[{"name": "q", "kind": "string", "default": "AKIA' + 'Q3EGRZ7XK4TBWN2M"}]'
+    project.write({"app/inputs.json": secret, "app/other.json": secret})
+    project.git("add", "-A")
+    output = project.run("scan", "--staged").output
+    assert "app/inputs.json:1" in output
+    assert "other.json" not in output
