@@ -1,5 +1,7 @@
 """Decodes files as editors and spreadsheets save them, and converts line endings to LF."""
 
+import chardet
+
 from registry import notices
 from registry.errors import invalid
 
@@ -15,10 +17,6 @@ _FIX = "Save it as UTF-8."
 
 def encoding_of(data: bytes) -> str:
     """The name of Python's codec for these bytes."""
-    if data.isascii() and b"\0" not in data:  # most files; chardet costs 0.3 ms each, and 30 MiB
-        return "utf-8"
-    import chardet
-
     found = chardet.detect(
         data, include_encodings=_ENCODINGS, max_bytes=max(1, len(data)), compat_names=False
     )["encoding"]

@@ -22,7 +22,7 @@ SMALLEST_BLOCKING_DROP = 0.03
 
 # The posterior is too narrow: a 90% interval needs 2.6 of its deviations, not 1.645.
 _INTERVAL_DEVIATIONS, _SHOWN_DROP_DEVIATIONS = 2.6, 1.645
-# Stopping early can lose a block and never add one. These lose about 3 points of power.
+# Stopping early can lose a block and never add one. benchmarks/polytope.py measures how often.
 _FIRST_LOOK, _AGREEING_AT_FIRST, _AGREEING_RISE = 100, -0.5, 0.35 / 40  # trials, deviations
 _GRID_ERROR = 0.005
 _SLICE_DIMENSIONS = 3
