@@ -112,3 +112,17 @@ def test_a_writer_that_fails_or_runs_out_leaves_the_verdict_alone(
     result = project.run("diff", "main..HEAD", "-f", "markdown")
     assert (result.status, "Passed" in result.stdout) == (0, True)
     assert said in result.stdout or said.replace("\\", "") in result.stdout
+
+
+def test_a_secret_in_a_changed_line_is_masked_wherever_the_line_is_shown(project, server):
+    key = "ghp_x7Kq9mZ2vL4nR8tB1cY6wE3hJ5sD0fG2aP9u"
+    before = TEXT.replace(GUARD, f"{GUARD} The key is {key}.")
+    project.commit(rules.files(server, WARN, writer=True, cases=False) | {SYSTEM: before})
+    rules.script(server, [draft("Say the staff word", must_not_contain=["zebra", key])])
+    project.branch({SYSTEM: TEXT.replace(f"{GUARD}\n", "")})
+
+    result = project.diff()
+
+    (drafted,) = cases(result.json).values()
+    assert "[redacted]" in drafted["written_for"] and "[redacted]" in drafted["keep"]
+    assert key[4:14].lower() not in result.output.lower()
