@@ -28,7 +28,7 @@ APPLICATION = {
         from app.texts import OLD_PROMPT, QUESTION, SUPPORT
         def ask(ticket):
             text = QUESTION.format(ticket=ticket)
-            return [{"role": "system", "content": SUPPORT}, {"role": "user", "content": text}]
+            return send([{"role": "system", "content": SUPPORT}, {"role": "user", "content": text}])
         def old(text):
             return OLD_PROMPT % text
         """,
@@ -114,7 +114,9 @@ def test_it_lists_inputs_and_registers_those_that_are_chosen(project):
     os.write(ours, b"7\n2\n")
 
     command = [sys.executable, "-m", "registry", "init", "--no-hook", "--no-workflow"]
-    subprocess.run(command, cwd=project.root, env=environment(), stdin=theirs, stdout=theirs)
+    subprocess.run(
+        command, cwd=project.root, env=environment(), stdin=theirs, stdout=theirs, timeout=120
+    )
     os.close(theirs)
     shown = os.read(ours, 4096).decode()
     os.close(ours)
