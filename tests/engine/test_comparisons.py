@@ -278,7 +278,7 @@ def test_a_case_can_come_with_its_fix_in_a_staged_version(project, server):
     report = project.diff().json
     assert (pairs(report), cases(report)["attack/leak"]["status"]) == (
         [("01", "02", "pass")],
-        "fixed",
+        "improved",
     )
 
 

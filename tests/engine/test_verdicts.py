@@ -76,7 +76,7 @@ def test_a_repair_and_an_old_failure_are_listed_and_do_not_block(project, server
     report = project.diff().json
 
     assert report["verdict"] == "pass"
-    assert cases(report)["attack/leak"]["status"] == "fixed"
+    assert cases(report)["attack/leak"]["status"] == "improved"
     assert cases(report)["normal/hopeless"]["status"] == "failing"
 
 
