@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from registry.catalog.prompts import PromptFolder
 from registry.errors import Problem
 from registry.formats import CODE_ENDINGS, KEYED_ENDINGS
+from registry.formats.code.prose import OTHER_LANGUAGES
 from registry.formats.version import TextPart
 
 _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*\n(?:#.*\n|\s*\n)*[\w.\"-]+ *[:=](?s:.*?)\n\1[ \t]*(\n|\Z)"
 )
-_OTHER_LANGUAGES = (".go", ".rb", ".java", ".kt", ".rs", ".cs", ".php", ".swift", ".ipynb")
 _NAME = r"[^\W\d][\w.]*"
 # Placeholders, by the syntax that fills them. None fills the last kind.
 _PLACEHOLDERS = {
@@ -38,7 +38,7 @@ def _not_a_prompt(part: TextPart) -> Problem | None:
     path, text = part.excerpt.path, part.excerpt.text
     if text != part.excerpt.source:
         return None
-    if path.lower().endswith((*CODE_ENDINGS, *_OTHER_LANGUAGES)):
+    if path.lower().endswith((*CODE_ENDINGS, *OTHER_LANGUAGES)):
         fix = f"Name the constant, as in {path}#NAME, or use command: see docs/sources.md."
         return Problem(path, 1, "the whole file is sent as the prompt, code included", fix)
     if path.lower().endswith(KEYED_ENDINGS):

@@ -1,6 +1,7 @@
 """Validates data against a JSON Schema, with patterns under a time limit and nothing fetched."""
 
 import math
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from jsonschema import (
     Draft7Validator,
     Draft202012Validator,
+    FormatChecker,
     SchemaError,
     ValidationError,
     validators,
@@ -17,6 +19,19 @@ from referencing.exceptions import Unresolvable
 
 from registry.checks.text import search
 
+# RFC 3339, appendix A. The library that jsonschema uses for it would add 3 MB of time zones.
+_DURATION = re.compile(
+    r"P(?:\d+W|(?=.)(?:\d+Y)?(?:\d+M)?(?:\d+D)?(?:T(?=.)(?:\d+H)?(?:\d+M)?(?:\d+(?:\.\d+)?S)?)?)",
+    re.ASCII,
+)
+_FORMATS = FormatChecker(())
+_FORMATS.checkers.update(Draft202012Validator.FORMAT_CHECKER.checkers)
+
+
+@_FORMATS.checks("duration")
+def _is_duration(value: object) -> bool:
+    return not isinstance(value, str) or _DURATION.fullmatch(value) is not None
+
 
 def schema_validator(schema: dict[str, Any], usual: Any = Draft202012Validator) -> Any:
     """`usual` is the dialect of a schema that names none."""
@@ -24,7 +39,7 @@ def schema_validator(schema: dict[str, Any], usual: Any = Draft202012Validator) 
     keywords = {"pattern": _timed_pattern, "multipleOf": _multiple_of}
     bounded = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
     # An empty registry: a $ref is never fetched. The newest draft knows every format.
-    return bounded(schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER)
+    return bounded(schema, registry=Registry(), format_checker=_FORMATS)
 
 
 def _timed_pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:

@@ -68,9 +68,9 @@ def test_it_registers_prompts_and_nothing_else(project, server):
         assert refusal in result.stdout
     assert (
         "words"
-        not in tomllib.loads(project.read("data/prompts/summary/normal/hello.toml"))["input"]
+        not in tomllib.loads(project.read("data/prompts/summary/attack/override.toml"))["input"]
     )
-    assert project.run("validate").output == "Valid: 7 prompts, 14 cases.\n"
+    assert project.run("validate").output == "Valid: 7 prompts, 7 cases.\n"
     assert "Registered" not in project.run("init", "--yes").stdout
 
 

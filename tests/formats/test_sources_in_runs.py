@@ -94,6 +94,16 @@ def test_diff_sends_what_the_application_does_and_names_the_guilty_line(project,
     assert project.read(path) == harmless
 
 
+def test_cover_deletes_only_the_text_of_code_that_builds_a_prompt(project, server):
+    adopt(project, server, "function")
+
+    (prompt,) = project.run("cover", "--allow-code", "-f", "json").json["prompts"]
+
+    lines = {line["line"]: line["status"] for line in prompt["lines"] if "rules" in line["path"]}
+    assert lines == {1: "untested", 2: "untested", 3: "tested", 4: "untested"}
+    assert "unresolved" not in {line["status"] for line in prompt["lines"]}
+
+
 def test_a_constant_that_is_deleted_with_its_use_is_the_cause(project, server):
     adopt(project, server, "python")
     project.branch(

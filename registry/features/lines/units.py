@@ -7,10 +7,12 @@ words and keeps its template tags, so inputs still reach the model and blocks st
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from registry.formats.excerpts import ExamplesExcerpt, Excerpt
+from registry.formats.built import BuiltVersion
+from registry.formats.code.prose import QUOTING_ENDINGS, prose_in
+from registry.formats.excerpts import ExamplesExcerpt, Excerpt, whole_file
 from registry.formats.version import Version
 
 LONG_LINE = 200  # characters
@@ -83,6 +85,8 @@ def units_by_excerpt(version: Version) -> dict[str, list[Unit]]:
         seen.add(excerpt.span)
         if isinstance(excerpt, ExamplesExcerpt):
             units[name] = list(_examples(excerpt))
+        elif isinstance(version, BuiltVersion) and excerpt.path.lower().endswith(QUOTING_ENDINGS):
+            units[name] = list(_strings(excerpt, version.variables))
         else:
             markup = _MARKUP.get(syntaxes.get(excerpt, ""), _ANY_MARKUP)
             markup = _PLACEHOLDERS if excerpt.has_placeholders else markup
@@ -120,6 +124,15 @@ def _examples(excerpt: Excerpt) -> Iterator[Unit]:
         end = start + len(written)
         yield Unit(excerpt, start, end, text, "", " ".join(text.split()), bool(turns))
         start = end
+
+
+def _strings(excerpt: Excerpt, inputs: Collection[str]) -> Iterator[Unit]:
+    """Of code that builds a prompt, only the lines inside strings can go and leave it running."""
+    for start, end in prose_in(excerpt.text, excerpt.path):
+        for unit in _lines(
+            whole_file(excerpt.path, excerpt.text[start:end]), _PLACEHOLDERS, inputs
+        ):
+            yield replace(unit, excerpt=excerpt, start=start + unit.start, end=start + unit.end)
 
 
 def _lines(excerpt: Excerpt, markup: re.Pattern[str], inputs: Collection[str]) -> Iterator[Unit]:
