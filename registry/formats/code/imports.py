@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from registry.errors import InvalidFiles
-from registry.formats import SCRIPT_ENDINGS
+from registry.formats import CODE_ENDINGS, SCRIPT_ENDINGS
 from registry.tree.base import Tree, join
 
 _PYTHON_IMPORT = (
@@ -35,7 +35,8 @@ def reached_from(tree: Tree, path: str) -> Iterator[str]:
     for current in pending:
         yield current
         with suppress(InvalidFiles):
-            for module in _modules_named(tree.text(current) or "", current):
+            is_code = current.lower().endswith(CODE_ENDINGS)
+            for module in _modules_named(tree.text(current) or "", current) if is_code else ():
                 new = [file for file in files_for(tree, current, module, []) if file not in seen]
                 seen.update(new)
                 pending += new
@@ -45,7 +46,7 @@ def _modules_named(source: str, path: str) -> Iterator[str]:
     if not path.lower().endswith(".py"):
         yield from re.findall(_SCRIPT_IMPORT, source)
         return
-    yield "."  # importing a module runs its package's __init__.py
+    yield ".." if path.endswith("/__init__.py") else "."  # importing it runs its package's
     for package, names in re.findall(_PYTHON_IMPORT, source):
         if package:
             yield package
@@ -84,8 +85,8 @@ def _script_paths(tree: Tree, importer: str, module: str, consulted: list[str]) 
     for stem in beside if is_relative else _aliased(tree, importer, module, consulted):
         if stem is None:
             continue
+        yield stem
         if stem.endswith(SCRIPT_ENDINGS):
-            yield stem
             # TypeScript is imported under the name that it has once it is compiled.
             yield from (re.sub(r"js(x?)$", ending, stem) for ending in (r"ts\1", "tsx"))
         yield from (stem + ending for ending in SCRIPT_ENDINGS)

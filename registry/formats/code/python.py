@@ -21,6 +21,7 @@ _METHODS = ("strip", "lstrip", "rstrip", "upper", "lower", "replace", "format")
 _MUTATORS = {"append", "extend", "insert", "update", "pop", "remove", "clear", "reverse", "sort"}
 # Decorators that leave a function's result, or a class's constants, as they are.
 _HARMLESS = {"staticmethod", "classmethod", "cache", "lru_cache", "dataclass", "final", "unique"}
+_OWNERS = ("cls", "self")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Bindings = dict[str, list[ast.AST]]
@@ -143,6 +144,9 @@ class _Converter:
                 return self._function(function, name)
             case ast.ClassDef() as kind if kind in body and _is_undecorated(kind):
                 own = _bindings(kind.body)
+                for owner, change in _changes_from_afar(ast.Module(kind.body, [])):
+                    if owner in _OWNERS and (key := getattr(change, "attr", "")) in own:
+                        own[key].append(change)
                 members = {
                     key: self.definition(key, found, kind.body) for key, found in own.items()
                 }
@@ -217,11 +221,10 @@ class _Converter:
             key: self.definition(key, [*found, *[node] * (key in taken)], steps)
             for key, found in own.items()
         }
-        owner = parameters.pop(0).name if parameters and parameters[0].name == "cls" else ""
+        is_method = bool(parameters) and parameters[0].name in _OWNERS
+        owner = parameters.pop(0).name if is_method else ""
         for parameter in parameters if owner else ():
             parameter.position = parameter.position and parameter.position - 1
-        if parameters and parameters[0].name == "self":
-            constants["self"] = e.Unknown(*at, "self is an instance")
         return e.Function(*at, parameters, constants, self.node(last.value), owner)
 
     def _parameters(self, arguments: ast.arguments) -> Iterator[e.Parameter]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from registry import limits
 from registry.errors import InvalidFiles, invalid, suggest
+from registry.formats import CODE_ENDINGS
 from registry.formats.code import expressions as e
 from registry.formats.code import imports
 from registry.formats.code.excerpts import CodeExcerpt
@@ -217,12 +218,16 @@ class Reader:
         files = imports.files_for(self._tree, importer, name, self._settings_read)
         if len(files) > 1:
             raise self.refusal(term, f"{name} could be {files[0]} or {files[1]}")
+        if files and not files[0].lower().endswith(CODE_ENDINGS):
+            raise self.refusal(term, f"{files[0]} is not code")
         module = self._module(files[0]) if files else None
         return term.inner(Imported(term.node.start, term.node.end, name, importer, module))
 
     def _member(self, owner: Term, key: str | int, at: Term) -> Term:
-        owner = self.followed(owner)
+        written, owner = owner, self.followed(owner)
         match node := owner.node:
+            case e.Text() | e.Sum() | e.Method() if key == "value":  # of an enum's member
+                return written
             case Given():
                 whole = self._evaluated(owner, at)
                 return _given(at, computed("item", [whole, key], at.place))
@@ -239,7 +244,7 @@ class Reader:
                 return owner.inner(node.members[str(key)], key)
             case e.Items() if str(key).isdecimal() and int(key) < len(items := self.items(owner)):
                 return items[int(key)]
-        if isinstance(node, e.Table):
+        if isinstance(node, e.Table) and not isinstance(at.node, e.Member):
             cause = f"{owner.name or 'it'} has no constant {key}"
             raise invalid(*at.place, cause, suggest(str(key), node.members))
         raise self.refusal(at)
