@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from registry import jsonfile, tomlfile
 from registry.catalog import overlay
 from registry.catalog.attachments import Attachments
-from registry.catalog.cases import Case, load_cases, named_case
+from registry.catalog.cases import SUITES, Case, load_cases, named_case
 from registry.catalog.files import (
     Acceptance,
     AcceptedFile,
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _CHECK_SYNTAX = "Check the commas, quotes and brackets."
 LIVE_LABEL = "production"
+_NEVER_SENT = (*SUITES, layout.PROMPT_FILE, layout.METADATA_FILE, "accepted.toml")
 S = TypeVar("S", bound=Shape)
 
 
@@ -411,8 +412,10 @@ class PromptFolder:
 
         def is_own(path: str) -> bool:
             owner = layout.owner_of(path, [root])
-            is_prompt = owner and self.tree.is_file(f"{layout.folder_of(*owner)}/prompt.toml")
-            return bool(is_prompt) or path == join(self.home, "registry.toml")
+            folder = owner and layout.folder_of(*owner)
+            if folder and self.tree.is_file(f"{folder}/{layout.PROMPT_FILE}"):
+                return path.removeprefix(f"{folder}/").partition("/")[0].lower() in _NEVER_SENT
+            return path == join(self.home, "registry.toml")
 
         return built.BuiltVersion(
             folder=self.folder,

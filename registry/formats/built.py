@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 from registry import limits
@@ -179,6 +180,9 @@ def files_behind(
     tree, home = program.tree, program.home
     words = [program.function.rpartition(":")[0]] if program.function else program.command
     named = [path for word in words if (path := join(home, word)) and tree.is_file(path)]
+    modules = (module for flag, module in pairwise(words) if flag == "-m")  # python -m
+    for name in (name for module in modules for name in (module, f"{module}.__main__")):
+        named += imports.files_for(tree, posixpath.join(home, "__main__.py"), name, [])
     reached = [
         each
         for path in named

@@ -150,6 +150,7 @@ class Module(ABC):
     escaped: str
     plain_placeholder: str  # the code that new text may put in a placeholder
     predefined: frozenset[str]  # names that are never inputs
+    open_imports_rebind = False  # whether one replaces a name that is set above it
 
     def __init__(self, source: str, path: str) -> None:
         """Raises InvalidFiles."""

@@ -13,6 +13,7 @@ from tree_sitter import Node as Syntax
 from registry.errors import invalid
 from registry.formats.code import expressions as e
 from registry.formats.code.format import CodeFormat
+from registry.formats.code.mutation import Effects, changed_in_place
 from registry.formats.strings import Literal, PlacedText, unescaped, with_unicode_escapes
 from registry.formats.values import JAVASCRIPT_SPACE
 
@@ -25,6 +26,7 @@ _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "
 _DECLARATIONS = ("lexical_declaration", "variable_declaration")
 _CHANGES = ("assignment_expression", "augmented_assignment_expression", "update_expression")
 _MUTATORS = {"push", "pop", "shift", "unshift", "splice", "reverse", "sort", "fill"}
+_ALIASES = {"variable_declarator": ("name", "value"), "for_in_statement": ("left", "right")}
 _TRIMS = {"trim": "strip", "trimStart": "lstrip", "trimEnd": "rstrip"}
 _METHODS = {
     **{name: f"javascript {name}" for name in ("join", "replace", "replaceAll")},
@@ -180,7 +182,8 @@ class ScriptModule(e.Module):
             return
         target, value = _code(_field(node, "left")), _field(node, "right")
         if named := re.fullmatch(r"(?:module\.)?exports\.([\w$]+)", target):
-            yield _EXPORT + named[1], value
+            if _code(value) != named[1]:
+                yield _EXPORT + named[1], value
         elif target == "module.exports" and isinstance(table := self._node(value), e.Table):
             for key, member in table.members.items():
                 if not (isinstance(member, e.Name) and member.name == key):
@@ -195,14 +198,18 @@ class ScriptModule(e.Module):
                 for name in filter(found.__contains__, names):
                     if target.type != "identifier" or not _is_constant(found[name][0]):
                         found[name].append(node)
-        for node in _walk(scope, into_functions=False):
-            if node.type == "call_expression":
-                called = _code(function := _field(node, "function"))
-                given = _children(_field(node, "arguments"))
-                owner = given[0] if called == "Object.assign" and given else function
-                is_change = owner is not function or called.rpartition(".")[2] in _MUTATORS
-                if is_change and _root_name(owner) in found:
-                    found[_root_name(owner)].append(node)
+        for name, node in changed_in_place(_effects(scope), self._effects_of).items():
+            if name in found:
+                found[name].append(node)
+
+    def _effects_of(self, name: str) -> Effects[Syntax] | None:
+        function = self._bindings.get(name, [None])[0]
+        if not isinstance(function, Syntax) or function.type not in _FUNCTIONS:
+            return None
+        effects = _effects(_field(function, "body"))
+        effects.parameters = [_code(_field(each, "pattern")) for each in _parameters_of(function)]
+        effects.local = dict(effects.aliases)
+        return effects
 
     def _defined(self, name: str, bindings: list[_Binding]) -> e.Node:
         last = bindings[-1]
@@ -321,8 +328,7 @@ class ScriptModule(e.Module):
 
     def _function(self, node: Syntax) -> e.Node:
         at, body = self._at(node), _field(node, "body")
-        lone = node.child_by_field_name("parameter")
-        listed = [lone] if lone else _children(_field(node, "parameters"))
+        listed = _parameters_of(node)
         parameters = [p for n, each in enumerate(listed) for p in self._parameters(each, n)]
         own: _Bindings = {}
         for name in {n for each in listed for n in _names_in(each)} - {p.name for p in parameters}:
@@ -395,6 +401,29 @@ def _root_name(node: Syntax) -> str:
     while node.type in ("member_expression", "subscript_expression", *_TRANSPARENT):
         node = _children(node)[0]
     return _code(node)
+
+
+def _parameters_of(function: Syntax) -> list[Syntax]:
+    lone = function.child_by_field_name("parameter")
+    return [lone] if lone else _children(_field(function, "parameters"))
+
+
+def _effects(scope: Syntax) -> Effects[Syntax]:
+    found = Effects[Syntax]()
+    for node in _walk(scope, into_functions=False):
+        if node.type == "call_expression":
+            called = _code(function := _field(node, "function"))
+            given = _children(_field(node, "arguments"))
+            owner = given[0] if called == "Object.assign" and given else function
+            if owner is not function or called.rpartition(".")[2] in _MUTATORS:
+                found.changed[_root_name(owner)] = node
+            found.calls.append((called, dict(enumerate(map(_root_name, given))), node))
+        elif node.type in _CHANGES and _children(node)[0].type.endswith("_expression"):
+            found.changed[_root_name(_children(node)[0])] = node
+        elif node.type in _ALIASES:
+            alias, value = (_field(node, name) for name in _ALIASES[node.type])
+            found.aliases.append((_code(alias), _root_name(value)))
+    return found
 
 
 def _is_constant(binding: _Binding) -> bool:

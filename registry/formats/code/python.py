@@ -13,6 +13,7 @@ from registry.errors import invalid, suggest
 from registry.formats.code import expressions as e
 from registry.formats.code import python_strings
 from registry.formats.code.format import CodeFormat
+from registry.formats.code.mutation import Effects, changed_in_place
 from registry.formats.strings import Literal
 from registry.tree.base import Tree
 
@@ -36,12 +37,14 @@ class PythonModule(e.Module):
     # A placeholder such as {input} or {type} means an input, and not the function of that name.
     predefined = frozenset({"__file__", *(name for name in dir(builtins) if name[0] == "_")})
     written = staticmethod(python_strings.written)
+    open_imports_rebind = True
 
     def __init__(self, source: str, path: str) -> None:
         super().__init__(source, path)
         self._tree = _parsed(source, path)
         self._bindings = _bindings(self._tree.body)
-        for name, node in _changes_from_afar(self._tree):
+        in_place = changed_in_place(_effects(self._tree.body), self._effects_of)
+        for name, node in (*_changes_from_afar(self._tree), *in_place.items()):
             if name in self._bindings:
                 self._bindings[name].append(node)
         self._nodes_of = _Converter(self, source, 0)
@@ -49,6 +52,15 @@ class PythonModule(e.Module):
             if isinstance(statement, ast.ImportFrom):
                 at = self._nodes_of.bounds(statement)
                 self.open_imports.append(e.Import(*at, _module_of(statement), None))
+
+    def _effects_of(self, name: str) -> Effects[ast.AST] | None:
+        function = self._bindings.get(name, [None])[-1]
+        if not isinstance(function, ast.FunctionDef):
+            return None
+        effects, given = _effects(function.body), function.args
+        effects.parameters = [p.arg for p in (*given.posonlyargs, *given.args, *given.kwonlyargs)]
+        effects.local = _bindings(function.body)
+        return effects
 
     @property
     def names(self) -> Mapping[str, object]:
@@ -281,12 +293,9 @@ def _bindings(body: list[ast.stmt]) -> _Bindings:
             for target in vars(statement).get("targets") or [vars(statement)["target"]]:
                 target.assigned = statement.value
     found: _Bindings = {}
-    pending: list[ast.AST] = [*reversed(body)]
-    while pending:
+    for node in _in_scope(body):
         names = []
-        match node := pending.pop():
-            case ast.AnnAssign(value=None):
-                continue
+        match node:
             case ast.Name(ctx=ast.Store() | ast.Del()):
                 names = [node.id]
             case ast.Import() | ast.ImportFrom():
@@ -297,9 +306,44 @@ def _bindings(body: list[ast.stmt]) -> _Bindings:
                 names = [name for name in [_root_name(owner)] if name in found]
         for name in names:
             found.setdefault(name, []).append(node)
+    return found
+
+
+def _in_scope(body: list[ast.stmt]) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = [*reversed(body)]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.AnnAssign) and node.value is None:
+            continue
+        yield node
         if not isinstance(node, _SCOPES):
             pending += reversed(list(ast.iter_child_nodes(node)))
+
+
+def _effects(body: list[ast.stmt]) -> Effects[ast.AST]:
+    found = Effects[ast.AST]()
+    for node in _in_scope(body):
+        match node:
+            case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATORS:
+                found.changed[_root_name(owner)] = node
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
+                found.changed[_root_name(node)] = node
+            case ast.Call(func=ast.Name(id=name)):
+                given: dict[int | str, ast.expr] = dict(enumerate(node.args))
+                given |= {keyword.arg or "": keyword.value for keyword in node.keywords}
+                found.calls.append((name, {k: _shared(v) for k, v in given.items()}, node))
+            case (
+                ast.Assign(targets=[ast.Name(id=alias)], value=value)
+                | ast.For(target=ast.Name(id=alias), iter=value)
+            ):
+                found.aliases.append((alias, _shared(value)))
     return found
+
+
+def _shared(node: ast.expr) -> str:
+    """The name that an expression's value belongs to. A slice is a copy."""
+    is_copy = isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice)
+    return "" if is_copy else _root_name(node)
 
 
 def _root_name(node: ast.expr) -> str:

@@ -92,7 +92,7 @@ class Reader:
         """What the key names. A function stands for its result, with inputs as its arguments."""
         module = self._module(self._path)
         first, *rest = self.key.split(".")
-        term = self._top_level(module, first) or self._exported(module, first)
+        term = self._exported(module, first)
         if term is None:
             cause = f"there is no constant {first}"
             raise invalid(self._path, None, cause, suggest(first, module.names))
@@ -187,8 +187,16 @@ class Reader:
     def _top_level(self, module: e.Module, name: str) -> Term | None:
         if node := module.definition(name):
             scope = self._scopes.setdefault((module, name), Scope(module, name))
+            for later in module.open_imports if module.open_imports_rebind else ():
+                if later.start > node.start and self._sets(Term(later, scope), later.module, name):
+                    raise self.refusal(Term(later, scope), f"this import sets {name} again")
             return Term(node, scope, name.removeprefix("export "))
         return None
+
+    def _sets(self, at: Term, module: str, name: str) -> bool:
+        other = self._imported(at, module).node
+        own = isinstance(other, Imported) and other.module and other.module.definition(name)
+        return bool(own) and not isinstance(own, e.Import)
 
     def _exported(self, module: e.Module, name: str) -> Term | None:
         own = self._top_level(module, module.exported_as(name))
