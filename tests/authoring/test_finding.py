@@ -36,6 +36,7 @@ APPLICATION = {
         from langchain_core.prompts import ChatPromptTemplate
         TRIAGE = ChatPromptTemplate.from_messages([("system", "Sort it."), ("human", "{ticket}")])
         """,
+    "app/mail.py": 'KEY_INSTRUCTIONS = "<p>Here is how to use the key that we made for you.</p>"',
     "web/title.ts": "export const titlePrompt = `Write a short title for the message of the user.`;",
     "conf/bot.yaml": "port: 80\nreview:\n  system: You are a reviewer of code.\n  user: '{{ diff }}'\n",
     "conf/suite.json": '{"tests": [{"expected": "You are a winner, and here is why."}]}',

@@ -22,6 +22,7 @@ _TASK = re.compile(
 _PROMPT_WORDS = {"prompt", "prompts", "instructions", "instruction", "persona", "system"}
 # Text for people, whatever it says.
 _OTHER_WORDS = {"error", "help", "usage", "email", "description", "sql", "html", "banner", "doc"}
+_WEB_PAGE = re.compile(r"</(?:div|span|p|a|td|body)>")
 _HINT = re.compile(r"(?i)prompt|instruction|persona\b|system")
 
 
@@ -41,6 +42,8 @@ def reads_like_a_prompt(text: str, name: str = "", path: str = "") -> bool:
         return False
     if sets_a_role(text) or _TASK.search(text[:2000]):
         return words >= 4
+    if _WEB_PAGE.search(text):
+        return False
     if has_prompt_name(name):
         return words >= 6 and not re.search(r"(?i)(\[y/n\]|\(y/n\)|[:>?] )\s*$", text)
     return "prompt" in path.lower() and words >= 12
