@@ -13,6 +13,7 @@ from registry.checks.answer import Answer, CheckResult
 from registry.engine.run import Run
 from registry.engine.runner import Grader
 from registry.errors import InvalidFiles, invalid
+from registry.formats.code.imports import reached_from
 from registry.hashing import digest
 from registry.media import Media
 from registry.models.types import CallFailed, Draw, RunStopped
@@ -113,7 +114,7 @@ class PythonGrader:
             return CheckResult(PYTHON, False, f"{function.name}: {said or 'an assertion failed'}")
         if returned is None and not _only_asserts(function):
             returned = False
-        if not (returned is None or isinstance(returned, int | float)):
+        if returned not in (None, True, False):  # a score of 0.1, or find()'s -1, is no pass
             cause = f"the check {written} returned {masked(repr(returned))[:60]}"
             raise CallFailed(f"{cause}. Return True or False, or use assert")
         passed = returned is None or bool(returned)
@@ -150,12 +151,22 @@ def as_json(value: Any) -> Any:
 
 
 def edited_checks(run: Run, cases: Sequence[Case]) -> list[Excuse]:
-    """An override for each file of grading code that the change edits."""
+    """An override for each file of grading code that the change edits.
+
+    Raises InvalidFiles where the change breaks a check, which would fail every run once merged.
+    """
     files: dict[str, Tree] = {}
     for written, case in {w: each for each in cases for w in python_checks(each)}.items():
-        with suppress(InvalidFiles):  # reported where the case runs
+        try:
             function = _find(run, written, case).function
-            files[function.path] = function.tree
+        except InvalidFiles:  # reported where the case runs
+            continue
+        if any(edited_code(run, function.tree, function.path)):
+            if not run.head.tree.is_file(function.path):
+                cause = f"the python check names {function.path}, which this change removes"
+                raise invalid(case.path or case.name, case.line or 1, cause, "Update the check.")
+            find_function(run.head.tree, function.path, function.name)
+        files |= dict.fromkeys(reached_from(function.tree, function.path), function.tree)
     tests = (case.expectation.promptfoo for case in cases)
     scripts = {code.path for test in tests if test for code in test.code if code.path}
     files |= {path: grading_tree(run, path) for path in sorted(scripts)}

@@ -7,6 +7,7 @@ answered rightly, or answers that a judge compared. Drafted cases and reviews of
 
 from collections.abc import Collection, Iterator, Sequence
 
+from registry.engine.reach import unreached
 from registry.engine.run import Contribution, Run
 from registry.engine.subjects import Change, Subject
 from registry.report.merging import merge_prompts
@@ -65,6 +66,7 @@ def examine(run: Run, parts: Sequence[Contribution], elsewhere: Collection[str])
             found.prompts.append(_bare(entry).model_copy(update={"verdict": "inconclusive"}))
         else:
             found.reasons += map(_caveat, _weak_cases(entry))
+            found.reasons += map(_caveat, unreached(change) if change else ())
     if run.history and not (entries or changes or elsewhere or run.noted.excuses):
         found.reasons += _what_was_looked_at(run)
     return found

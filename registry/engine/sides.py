@@ -149,16 +149,19 @@ def _replay_of_the_past(
     base, head = (Catalog(registration.over(tree), settings) for tree in trees)
     if options.allow_code:
         allow_building([base, head], location, settings)
+    paths = repository.changed_paths(revisions.merge_base, revisions.head)
     ids = _narrowed(set(today.ids), today, today, options.prompts)
     for id in sorted(id for id in ids if not (loads(base, id) or loads(head, id))):
         ids.remove(id)
+        if edited := [path for path, _ in today.prompt(id).source_places if path in paths]:
+            text = f"{edited[0]} changed, and {id} cannot be read from it on either side"
+            noted.reasons.append(Reason(verdict="inconclusive", text=text))
         noted.skipped.append(
             Skipped(stage="replay", reason=f"{id} did not exist yet in this range")
         )
     if not ids:
         raise RegistryError(f"No prompt of {options.using} has its text in this range yet.")
     models = ModelChoice(settings, settings, settings, options.model, options.head_model)
-    paths = repository.changed_paths(revisions.merge_base, revisions.head)
     # An audit tests a running app, which is today's whatever the commit.
     options = replace(options, stages=[stage for stage in options.stages if stage != "audit"])
     run = Run(

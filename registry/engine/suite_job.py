@@ -74,7 +74,8 @@ def baseline_suite(run: Run, change: Change[Subject], name: str) -> Suite:
         return [case for case in normal if not any(side.refusal(case) for side in sides)]
 
     trusts_head = run.options.trust_head or run.history is None
-    cases = ([] if trusts_head else runnable(change.base.cases)) or runnable(change.cases)
+    on_base = [*change.base.cases, *change.merged_since]
+    cases = ([] if trusts_head else runnable(on_base)) or runnable(change.cases)
     return replace(suite, cases=cases, screen=_first_round_draws(run, "normal", change))
 
 

@@ -141,6 +141,8 @@ class GrowthJob(Job):
 
 
 def _amount(answer: Answer, measure: Measure) -> float | None:
+    if answer.input_tokens == 0:  # some servers send zeros in place of counts
+        return None
     if measure == "cost":
         return answer.cost
     if answer.input_tokens is None or answer.output_tokens is None:
