@@ -13,6 +13,7 @@ from registry.errors import InvalidFiles
 from tests.support.sources import (
     AWKWARD,
     assert_placed,
+    assert_style_is_kept,
     conversation,
     joined,
     reading,
@@ -110,11 +111,7 @@ def test_any_edit_leaves_code_that_gives_the_new_text(node, expression, new, pos
     ],
 )
 def test_a_line_is_removed_and_restored_in_the_files_own_style(whole):
-    without = "".join(line for line in whole.splitlines(keepends=True) if "B" not in line)
-    old, new = (reading({"p.ts": HEAD + text}, "p.ts#X").excerpts[0] for text in (whole, without))
-    assert old.format.replace(old.source, old, new.text) == new.source
-    old, new = new.beside(old)
-    assert new.format.replace(new.source, new, old.text) == old.source
+    assert_style_is_kept("p.ts", HEAD, whole)
 
 
 PROJECT = {

@@ -9,6 +9,7 @@ from registry.formats.values import form_of
 from tests.support.sources import (
     AWKWARD,
     assert_placed,
+    assert_style_is_kept,
     conversation,
     joined,
     reading,
@@ -81,11 +82,7 @@ def test_any_edit_leaves_python_that_gives_the_new_text(expression, new, positio
     ],
 )
 def test_a_part_is_removed_and_restored_in_the_files_own_style(whole):
-    without = "".join(line for line in whole.splitlines(keepends=True) if "B" not in line)
-    old, new = (reading({"p.py": HEAD + text}, "p.py#X").excerpts[0] for text in (whole, without))
-    assert old.format.replace(old.source, old, new.text) == new.source
-    old, new = new.beside(old)
-    assert new.format.replace(new.source, new, old.text) == old.source
+    assert_style_is_kept("p.py", HEAD, whole)
 
 
 def test_new_text_cannot_bring_code_into_a_placeholder():

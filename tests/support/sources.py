@@ -47,3 +47,12 @@ def assert_placed(excerpt):
     for offset in (n for n, character in enumerate(excerpt.text) if character == "😀"):
         line, column = excerpt.place(offset)
         assert excerpt.source.split("\n")[line - 1][column - 1] in "😀\\"
+
+
+def assert_style_is_kept(path, head, whole):
+    """Deleting X's line with a B in it, and restoring it, each change that line alone."""
+    without = "".join(line for line in whole.splitlines(keepends=True) if "B" not in line)
+    old, new = (reading({path: head + text}, f"{path}#X").excerpts[0] for text in (whole, without))
+    assert old.format.replace(old.source, old, new.text) == new.source
+    old, new = new.beside(old)
+    assert new.format.replace(new.source, new, old.text) == old.source
