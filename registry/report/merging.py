@@ -141,6 +141,9 @@ def merge_shards(reports: Sequence[Report]) -> Report:
     joined["prompts"] = merge_prompts(joined["prompts"])
     rest = {"usage": Usage.model_validate(totals), "shard": None}
     whole = ordered[0].model_copy(update={**joined, **rest})
+    # A shard's repair does nothing for what blocks in another.
+    first, *others = [report for report in ordered if report.verdict == "block"] or ordered
+    whole.repair = None if others else first.repair
     fit_answers(whole)
     return settle(whole)
 

@@ -25,7 +25,7 @@ _CALLS_TO_CONFIRM = 5
 async def after_block(run: Run, runner: Runner, results: JobResults) -> None:
     """This never alters the verdict, and offers nothing where its small budget is not enough."""
     has_cause = any(case.cause or case.search for _, _, case in regressions(results))
-    if has_cause and run.history and not (run.options.shard or run.options.using):
+    if has_cause and run.history and not run.options.using:
         blocked = BlockedChange(run, runner)
         blocked.note_regressions(results, budget=MOST_CALLS)
         try:
@@ -91,7 +91,7 @@ async def _rerun_suites(
     if report.verdict in ("block", "error"):
         return None
     if not left_out:
-        return report, "the whole gate"
+        return report, "its shard of the gate" if repaired.options.shard else "the whole gate"
     ran = listed(dict.fromkeys(job.label for job, _ in outcomes))
     cases = counted(len(blocked.regressions), "broken case")
     others = listed(dict.fromkeys(job.label for job in left_out))
