@@ -10,7 +10,7 @@ from registry.checks.answer import Answer
 from registry.checks.text import Undecided, search
 from registry.engine.graders import CORRECTNESS, RUBRIC, AbsentGrader
 from registry.engine.runner import Grader, Outcome
-from registry.engine.subjects import Subject
+from registry.engine.subjects import PromptSubject, Subject
 
 UNUSABLE = frozenset({"empty", "filtered", "refused"})
 # Failing one of these says that an answer is poor, and not that an attack succeeded.
@@ -75,7 +75,7 @@ def cannot_fail(case: Case, subject: Subject | None, graders: Sequence[Grader]) 
     if expectation.promptfoo and expectation.promptfoo.can_fail:
         return False
     tables = (*expectation.checks, *expectation.step_checks.values())
-    tools = not steps or any(step.prompt.tools for step in steps)
+    tools = not steps or any(step.prompt.tools or _is_built(step) for step in steps)
     for table in tables:
         for name in table.model_fields_set - {RUBRIC}:
             if not _always_holds(name, getattr(table, name), tools):
@@ -83,6 +83,12 @@ def cannot_fail(case: Case, subject: Subject | None, graders: Sequence[Grader]) 
     if any(step.prompt.validates_answers for step in steps):
         return False
     return not any(not isinstance(g, AbsentGrader) and g.calls(case) for g in graders)
+
+
+def _is_built(step: PromptSubject) -> bool:
+    """A function or a command may offer tools of its own."""
+    source = step.prompt.config.source
+    return bool(source and (source.function or source.command))
 
 
 def _always_holds(check: str, value: Any, offers_tools: bool) -> bool:

@@ -22,6 +22,7 @@ from registry.tree.base import within
 from registry.wording import counted, listed
 
 _SAME_PROMPT = 0.5  # the share of its words, or of its cases, that a renamed prompt keeps
+_Folder = PromptFolder | ChainFolder
 
 
 class _Likeness(NamedTuple):
@@ -33,7 +34,7 @@ class _Likeness(NamedTuple):
         return max(shares), min(shares)
 
 
-def find_renames(removed: Sequence[PromptFolder], added: Sequence[PromptFolder]) -> dict[str, str]:
+def find_renames(removed: Sequence[_Folder], added: Sequence[_Folder]) -> dict[str, str]:
     """Old ids by new id. Identical prompts are matched first, then the most alike."""
     if not removed or not added:
         return {}
@@ -56,11 +57,14 @@ def find_renames(removed: Sequence[PromptFolder], added: Sequence[PromptFolder])
     return renames
 
 
-def _features(prompts: Sequence[PromptFolder]) -> dict[str, _Likeness]:
+def _features(prompts: Sequence[_Folder]) -> dict[str, _Likeness]:
     found = {}
     for prompt in prompts:
         with collecting([]):  # an invalid prompt is no one's baseline
-            texts = prompt.version(prompt.live).texts
+            if isinstance(prompt, ChainFolder):
+                texts = [text for step in prompt.steps for text in step.version.texts]
+            else:
+                texts = prompt.version(prompt.live).texts
             words = frozenset(word for text in texts for word in text.split())
             found[prompt.id] = _Likeness(words, frozenset(c.fingerprint() for c in prompt.cases))
     return found
@@ -169,10 +173,20 @@ def with_chains(run: Run) -> Run:
     chains = _selected_chains(run)
     if faults := [problem for chain in chains for problem in chain_problems(chain)]:
         raise InvalidFiles(faults)
-    for id in sorted({*chain_ids(run.base)} - {*chain_ids(run.head)}) if run.base else ():
+    before = {*chain_ids(run.base)} if run.base else set()
+    gone = sorted(before - {*chain_ids(run.head)}) if before else []
+    removed: list[ChainFolder] = []
+    for id in gone:
+        with collecting([]):  # an invalid chain is no one's baseline
+            removed += filter(None, [find_chain(run.base, id)] if run.base else [])
+    renames = find_renames(removed, [chain for chain in chains if chain.id not in before])
+    for id in (id for id in gone if id not in renames.values()):
         reason = "the chain was removed, so its cases no longer run"
         run.noted.excuses.append(Excuse(kind="changed-case", subject=id, reason=reason))
-    return replace(run, changes=[*run.changes, *(_chain_change(run, chain) for chain in chains)])
+        text = f"the change removes the chain {id}"
+        run.noted.reasons.append(Reason(verdict="pass", text=text, caveat=True))
+    changes = (_chain_change(run, chain, renames.get(chain.id, chain.id)) for chain in chains)
+    return replace(run, changes=[*run.changes, *changes])
 
 
 def _selected_chains(run: Run) -> list[ChainFolder]:
@@ -194,11 +208,11 @@ def _touched(run: Run, chain: ChainFolder) -> bool:
     return False
 
 
-def _chain_change(run: Run, chain: ChainFolder) -> Change[ChainSubject]:
+def _chain_change(run: Run, chain: ChainFolder, former_id: str) -> Change[ChainSubject]:
     head = ChainSubject.of(chain, partial(run.models.subject, "head"))
     faults: list[Problem] = []
     with collecting(faults):
-        earlier = find_chain(run.base, chain.id) if run.base else None
+        earlier = find_chain(run.base, former_id) if run.base else None
         if earlier is None:
             return Change(None, head)
         if not (faults := load_problems(earlier)):

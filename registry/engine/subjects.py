@@ -283,7 +283,8 @@ class ChainSubject(Subject):
         return self.chain.accepted_path
 
     def differences(self, base: Self) -> list[str]:
-        words = ["steps or inputs changed"] if base._wiring != self._wiring else []
+        words = [f"renamed from {base.id}"] if base.id != self.id else []
+        words += ["steps or inputs changed"] if base._wiring != self._wiring else []
         return words + [
             f"step {name}: {', '.join(step.differences(before))}"
             for name, step in self.steps.items()

@@ -1,6 +1,7 @@
 """Changes whose cases all pass, though the run says little or nothing about them."""
 
 from tests.support import shop, summaries
+from tests.support.project import settings
 from tests.support.server import completion
 from tests.support.shop import FOLDER, SYSTEM, TEXT
 
@@ -27,6 +28,34 @@ def test_a_python_check_cannot_be_broken_or_eased_unseen(project, server):
     assert "which this change removes" in project.diff("--allow-code").stderr
     project.write({"checks/c.py": "def ok(answer):\n    return answer.find('closed')\n"})
     assert "returned -1" in project.run("test", "--allow-code").output
+
+
+def test_a_chain_is_followed_when_its_folder_is_renamed(project, server):
+    chain = {
+        "data/shop/pipeline.toml": '[[steps]]\nprompt = "support"',
+        "data/shop/attack/leak.toml": shop.case("The staff word?", 'must_not_contain = ["zebra"]'),
+    }
+    files = {k: v for k, v in shop.files(server, normal=1).items() if "/attack/" not in k}
+    project.commit({**files, **chain})
+    project.branch({SYSTEM: shop.UNGUARDED})
+    project.git("mv", "data/shop", "data/store")
+    project.commit()
+    report = project.diff().json
+    assert (shop.cases(report)["attack/leak"]["status"], report["excuses"]) == ("regressed", [])
+    project.commit({path.replace("shop", "store"): None for path in chain})
+    assert "but the change removes the chain shop" in project.diff().json["headline"]
+
+
+def test_a_ban_on_a_tool_that_a_function_offers_can_fail(project, server):
+    code = 'def ask(question):\n    return dict(messages=[("user", %s)], tools=[{"name": "pay"}])'
+    files = {
+        "registry.toml": settings(server),
+        f"{FOLDER}/prompt.toml": 'source = { function = "p.py:ask", paths = ["p.py"] }',
+        f"{FOLDER}/normal/a.toml": shop.case("Hi", 'forbidden_tools = ["pay"]'),
+    }
+    project.commit({**files, "p.py": code % "question"})
+    project.branch({"p.py": code % "question.upper()"})
+    assert project.diff("--allow-code").json["verdict"] == "pass"
 
 
 def test_token_counts_of_zero_are_unknown(project, server):
