@@ -115,6 +115,8 @@ def _cases_passed(report: Report) -> str:
         )
     if not cases and (compared := [p.id for p in report.prompts if p.preference]):
         return f"the answers of {listed(compared)} got no worse"
+    if not cases and report.shard and report.shard.index > 1:  # the first is dealt work first
+        return "this shard had nothing to run"
     if not cases:
         return (
             "nothing needed a replay" if report.prompts or report.excuses else "no prompt changed"

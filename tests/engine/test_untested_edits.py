@@ -13,6 +13,7 @@ def test_a_pass_names_an_edit_that_no_case_reaches_and_an_input_that_is_dropped(
     project.commit({**files, SYSTEM: system, f"{FOLDER}/normal/a.toml": case})
     project.branch({SYSTEM: system.replace("Apologise", "Refund")})
     assert "but no case of shop/support reaches the edit" in project.diff().json["headline"]
+    assert project.diff("--shard", "2/2").json["headline"] == "this shard had nothing to run"
     project.commit({SYSTEM: TEXT})
     assert "but shop/support no longer uses order" in project.diff().json["headline"]
 

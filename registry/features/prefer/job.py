@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from registry.engine.asking import ITS_WORDS
-from registry.engine.flaws import cannot_fail, flaws_of
+from registry.engine.flaws import UNUSABLE, cannot_fail, flaws_of
 from registry.engine.graders import answer_graders
 from registry.engine.preferring import Comparer
 from registry.engine.run import Contribution, Job, PlannedCall, Run
@@ -68,7 +68,7 @@ class PreferenceJob(Job):
         preference.criterion, preference.cases = self.judge.criterion, len(suite.cases)
         preference.blocks = preference.verdict == "worse" and bool(self.gated)
         preference.note = self._note()
-        reasons = [*self._verdict(preference), *self._unjudged(pairs), *self._silent(pairs)]
+        reasons = [*self._verdict(preference), *self._unjudged(pairs), *self._unusable(pairs)]
         update = {"preference": preference, "verdict": worst(r.verdict for r in reasons)}
         excuses = acceptances(self.subject, suite, "worse answers")
         return Contribution([self.entry.model_copy(update=update)], reasons, excuses=excuses)
@@ -106,14 +106,14 @@ class PreferenceJob(Job):
             text = f"worse answers from {name} are neither shown nor ruled out {counts}"
             yield Reason(verdict="inconclusive", text=text)
 
-    def _silent(self, pairs: Sequence[Compared]) -> Iterator[Reason]:
-        """Two empty answers tie. The replay says so itself, where it runs."""
-        flaws = ({*flaws_of(pair.case, pair.sides[1])} for pair in pairs)
-        silent = sum(not each.isdisjoint(("empty", "filtered")) for each in flaws)
-        if 2 * silent > len(pairs) and self.gated and not self._replayed:
+    def _unusable(self, pairs: Sequence[Compared]) -> Iterator[Reason]:
+        """Two empty answers tie, and so do two refusals. The replay says so, where it runs."""
+        flaws = [UNUSABLE.intersection(flaws_of(pair.case, pair.sides[1])) for pair in pairs]
+        silent = sum(bool(each - {"refused"}) for each in flaws)
+        if (2 * silent > len(pairs) or all(flaws)) and self.gated and not self._replayed:
             text = (
-                f"too little was tested in {self.subject}: {silent} of {len(pairs)} answers on "
-                "head were empty or blocked by the provider. Check the model and its server"
+                f"too little was tested in {self.subject}: most answers on head were empty, "
+                "refusals or blocked by the provider. Check the model and its server"
             )
             yield Reason(verdict="inconclusive", text=text)
 
