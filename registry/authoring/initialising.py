@@ -3,48 +3,35 @@
 It adds only what the repository lacks, and never changes an existing file.
 """
 
-import json
 import os
 import posixpath
-import re
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib import resources
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from registry import atomic, installation
+from registry import atomic
 from registry.authoring import adoption, finding
 from registry.authoring.adoption import Adoption
 from registry.authoring.finding.search import Candidate, Search
+from registry.authoring.hooks import install_hooks
 from registry.authoring.starters import starter_prompt, starter_settings
+from registry.authoring.workflows import PLACEHOLDER, starter_workflow
 from registry.catalog.catalog import Catalog
 from registry.catalog.lookup import catalog_of
 from registry.editing import create_folder
 from registry.errors import InvalidFiles, RegistryError
 from registry.formats import Locator
-from registry.models.providers import LOCAL, key_variables, missing_key, provider_of
-from registry.settings import ModelSettings, default_settings, load_settings
+from registry.models.providers import missing_key
+from registry.settings import default_settings
 from registry.tree.base import within
 from registry.tree.folder import FolderTree, OverlayTree
 from registry.tree.location import SETTINGS_FILE, Location, locate
-from registry.tree.plumbing import git, tracked_and_new_files
-from registry.tree.repository import Repository, is_ignored
+from registry.tree.plumbing import tracked_and_new_files
+from registry.tree.repository import is_ignored
 from registry.wording import counted
 
-# This is not a valid account name, so a workflow that still has it cannot run a stranger's code.
-PLACEHOLDER = "__OWNER__/__REPOSITORY__@__COMMIT__"
-_REPLACE_IT = "Replace the placeholder with the repository that you installed registry from."
-_SOURCE = re.compile(
-    r"git\+(?:https|ssh)://(?:[^/@]+@)?(?P<host>[\w.-]+(?::\d+)?)/"
-    r"(?P<repo>[\w./-]+?)(?:\.git)?/?@(?P<commit>[0-9a-f]{40,64})"
-)
-_SHIM = Path(__file__).with_name("shims") / "pre-commit"
-_HOOK_COMMAND = "registry scan --staged && registry validate --staged"
 _OTHER_ROOT = "prompt-registry"  # used when the project already uses data/ for something else
 _EXAMPLE = "example"
 
@@ -217,133 +204,3 @@ def _add(location: Location, path: str, content: str) -> str:
         return f"Kept {path}."
     atomic.write(location.root / path, content)
     return f"Wrote {path}"
-
-
-def starter_workflow(root: Path, config: str) -> dict[str, str]:
-    """Return the CI workflow as {path: content}. `config` is relative to the repository `root`."""
-    stem = config.removesuffix(SETTINGS_FILE).removesuffix(".toml")
-    name = "-".join(["registry", *re.findall(r"\w+", stem, re.ASCII)])
-    models = _models(root, config)
-    extras = "ci,local" if any(provider_of(model) == LOCAL for model in models) else "ci"
-    if _uses_gitlab(root):
-        return {f".gitlab/{name}.gitlab-ci.yml": _gitlab(name, config, extras)}
-    own = next((f for f in (".forgejo", ".gitea") if (root / f / "workflows").is_dir()), None)
-    step = _step(config, extras, models, full_url=own is not None)
-    workflow = _template("github.yml").replace("__NAME__", name)
-    workflow = workflow.replace("__BRANCH__", json.dumps(_default_branch(root))) + step
-    return {f"{own or '.github'}/workflows/{name}.yml": workflow}
-
-
-def _default_branch(root: Path) -> str:
-    with suppress(RegistryError):
-        return Repository(root).default_branch().removeprefix("origin/")
-    return "main"
-
-
-def _step(config: str, extras: str, models: list[ModelSettings], *, full_url: bool) -> str:
-    source = _SOURCE.fullmatch(installation.source() or "")
-    if source and full_url:
-        lines = [f"- uses: https://{source['host']}/{source['repo']}@{source['commit']}"]
-    elif source and source["host"] == "github.com":
-        lines = [f"- uses: {source['repo']}@{source['commit']}"]
-    else:
-        lines = [f"# {_REPLACE_IT}", f"- uses: {PLACEHOLDER}"]
-    inputs = {"config": config} if config != SETTINGS_FILE else {}
-    inputs |= {"warm-cache": "true"}
-    inputs |= {"extras": extras} if extras != "ci" else {}
-    lines += ["  with:", *(f"    {key}: {_quoted(value)}" for key, value in inputs.items())]
-    keys = [name for model in models for name in key_variables(model)[:1]]
-    if keys := sorted(set(keys if models else ["OPENAI_API_KEY"])):
-        lines += ["  env:", *(f"    {key}: ${{{{ secrets.{key} }}}}" for key in keys)]
-    return "".join(f"      {line}\n" for line in lines)
-
-
-def _gitlab(name: str, config: str, extras: str) -> str:
-    # Rebuild the URL from its parts, because the one that pip recorded may include a user name.
-    source = _SOURCE.fullmatch(installation.source() or "")
-    place = f"{source['host']}/{source['repo']}@{source['commit']}" if source else None
-    url = f"git+https://{place or f'__HOST__/{PLACEHOLDER}'}"
-    requirement = json.dumps(f"{installation.DISTRIBUTION}[{extras}] @ {url}")
-    return (
-        _template("gitlab.yml")
-        .replace("__NAME__", name)
-        .replace("__REQUIREMENT__", requirement if source else f"{requirement}  # {_REPLACE_IT}")
-        .replace("__CONFIG__", json.dumps(config.replace("$", "$$"), ensure_ascii=False))
-    )
-
-
-def _models(root: Path, config: str) -> list[ModelSettings]:
-    try:
-        return list(load_settings(FolderTree(root), config).models.values())
-    except RegistryError:  # `validate` reports it, and the workflow is still worth having
-        return []
-
-
-def _uses_gitlab(root: Path) -> bool:
-    if (root / ".gitlab-ci.yml").exists():
-        return not (root / ".github" / "workflows").is_dir()
-    try:
-        origin = git(root, "remote", "get-url", "origin").decode(errors="replace").strip()
-    except RegistryError:
-        return False
-    return "gitlab" in urlsplit(origin if "://" in origin else f"//{origin}").netloc.split(":")[0]
-
-
-def _quoted(value: str) -> str:
-    return json.dumps(value.replace("${{", "${{ '${{' }}"), ensure_ascii=False)
-
-
-def _template(name: str) -> str:
-    return (resources.files("registry.authoring") / "ci" / name).read_text(encoding="utf-8")
-
-
-def install_hooks(root: Path, config: str = SETTINGS_FILE) -> list[str]:
-    """Install the pre-commit hook unless one exists, and return the lines to print.
-
-    `config` is the config file's path from the repository root.
-    """
-    if not (root / ".git").exists():
-        return ["This is not a git repository, so no commit hook was installed."]
-    # Asking git handles core.hooksPath, and linked work trees, which use the main tree's hooks.
-    folder = root / _git_output(root, "rev-parse", "--git-path", "hooks")
-    hook = folder / "pre-commit"
-    shown = Path(os.path.relpath(hook, root)).as_posix()
-    shim = _SHIM.read_text(encoding="utf-8")
-    if folder.exists() and not folder.is_dir():
-        return ["core.hooksPath switches git's hooks off, so no commit hook was installed."]
-    if os.path.lexists(hook):
-        present = hook.read_text(encoding="utf-8", errors="replace") if hook.is_file() else ""
-        if present == shim:
-            _store_in_git_config(root, config)
-            return [f"The commit hook is already installed: {shown}"]
-        if "pre-commit.com" in present:
-            return [
-                f"Kept {shown}. Add registry-scan and registry-validate to .pre-commit-config.yaml."
-            ]
-        return [f"Kept the existing hook {shown}. To check commits, add to it: {_HOOK_COMMAND}"]
-    if _is_shared(root):
-        return [
-            f"Other repositories share {folder}, so no hook was put there. Add: {_HOOK_COMMAND}"
-        ]
-    atomic.write(hook, shim, executable=True)
-    _store_in_git_config(root, config)
-    return [f"Installed the commit hook: {shown}"]
-
-
-def _git_output(root: Path, *arguments: str) -> str:
-    return os.fsdecode(git(root, *arguments)).removesuffix("\n")
-
-
-def _is_shared(root: Path) -> bool:
-    """Whether core.hooksPath is one folder for all of this user's repositories."""
-    setting = _git_output(
-        root, "config", "--show-scope", "--type=path", "--default=", "core.hooksPath"
-    )
-    scope, _, path = setting.partition("\t")
-    return scope in ("global", "system") and os.path.isabs(path)
-
-
-def _store_in_git_config(root: Path, config: str) -> None:
-    """Store per-clone values in git config, so that the hook script itself can be committed."""
-    git(root, "config", "registry.python", Path(sys.executable).as_posix())
-    git(root, "config", "--replace-all", "--fixed-value", "registry.config", config, config)

@@ -3,7 +3,7 @@ import shutil
 
 import yaml
 
-from registry.authoring.initialising import PLACEHOLDER, starter_workflow
+from registry.authoring.workflows import PLACEHOLDER, starter_workflow
 from tests.support.action import ACTION
 from tests.support.project import CHECKOUT
 from tests.support.tools import tool

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from registry import installation
-from registry.authoring.initialising import PLACEHOLDER, starter_workflow
+from registry.authoring.workflows import PLACEHOLDER, starter_workflow
 from tests.support import shop
 from tests.support.forge import FakeForge
 from tests.support.project import Project

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from registry.authoring import initialising
+from registry.authoring import hooks
 from tests.scan import planting
 from tests.support.project import CHECKOUT, Project, environment, published_copy
 
@@ -16,7 +16,7 @@ KEY = planting.TOKENS["google"](random.Random(0))
 SYSTEM = "data/prompts/support/system-prompt.jinja"
 INSTALL = """
 import pathlib, sys
-from registry.authoring.initialising import install_hooks
+from registry.authoring.hooks import install_hooks
 print(*install_hooks(pathlib.Path.cwd(), *sys.argv[1:]))
 """
 
@@ -32,7 +32,7 @@ def commit(project, *arguments, **options):
 
 
 def test_the_packaged_shim_is_the_one_in_hooks():
-    packaged = Path(initialising.__file__).with_name("shims") / "pre-commit"
+    packaged = Path(hooks.__file__).with_name("shims") / "pre-commit"
     assert packaged.read_bytes() == (CHECKOUT / "hooks/pre-commit").read_bytes()
 
 
