@@ -11,7 +11,8 @@ from registry.engine.run import Run
 from registry.engine.runner import Runner
 from registry.engine.trust import named_model
 from registry.errors import RegistryError
-from registry.features.judge.reviews import JudgedText, Reviewed, Reviewer, run_reviews
+from registry.features.judge.judged_text import JudgedText
+from registry.features.judge.reviews import Reviewed, Reviewer, run_reviews
 from registry.formats.excerpts import whole_file
 from registry.models.providers import missing_key
 from registry.models.types import CallFailed

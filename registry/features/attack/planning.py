@@ -13,7 +13,7 @@ from registry.catalog.prompts import PromptFolder
 from registry.engine.run import Plan, Run
 from registry.engine.subjects import CatalogSubject, ChainSubject, Change, PromptSubject
 from registry.errors import InvalidFiles, NotFound, Problem, collecting, suggest
-from registry.features.attack.job import AttackCoverage, PackJob, nothing_applies
+from registry.features.attack.job import AttackCoverage, PackJob
 from registry.features.attack.packs import (
     EDITED,
     FOLDER,
@@ -26,6 +26,7 @@ from registry.features.attack.packs import (
     untestable,
 )
 from registry.features.attack.placement import Host, Placed, place
+from registry.features.attack.reporting import nothing_applies
 from registry.report.shape import Excuse, Skipped
 from registry.tree.base import within
 from registry.wording import counted, listed

@@ -23,7 +23,8 @@ from registry.features.judge.answer_calibration import (
     calibration_entry,
     rate,
 )
-from registry.features.judge.reviews import JudgedText, Reviewed, Reviewer, run_reviews
+from registry.features.judge.judged_text import JudgedText
+from registry.features.judge.reviews import Reviewed, Reviewer, run_reviews
 from registry.report.shape import (
     Calibration,
     PromptReport,

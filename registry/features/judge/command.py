@@ -10,7 +10,8 @@ from registry.engine.run import Options, Run, Warn
 from registry.engine.sides import one_side
 from registry.engine.trust import DEFAULT, named_model
 from registry.features.judge.job import secrets_of, to_review
-from registry.features.judge.reviews import JudgedText, review_messages
+from registry.features.judge.judged_text import JudgedText
+from registry.features.judge.reviews import review_messages
 from registry.report.shape import Part
 from registry.tree.location import Location
 

@@ -6,7 +6,8 @@ from statistics import median_high
 from typing import Literal, NamedTuple
 
 from registry.engine.runner import Runner
-from registry.features.judge.reviews import SEVERITIES, JudgedText, Reviewed, Reviewer, run_reviews
+from registry.features.judge.judged_text import JudgedText
+from registry.features.judge.reviews import SEVERITIES, Reviewed, Reviewer, run_reviews
 from registry.hashing import digest
 from registry.models.types import Draw
 from registry.report.shape import Finding, JudgeFinding, JudgeReport, Severity

@@ -18,7 +18,8 @@ from registry.features.judge.comparison import (
     confirm_by_repeats,
     merged_findings,
 )
-from registry.features.judge.reviews import JudgedText, Reviewer
+from registry.features.judge.judged_text import JudgedText
+from registry.features.judge.reviews import Reviewer
 from registry.redaction import Redactor
 from registry.report.shape import (
     RISKS,

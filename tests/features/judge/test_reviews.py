@@ -6,13 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.engine.asking import BadReply
-from registry.features.judge.reviews import (
-    SEVERITIES,
-    JudgedText,
-    read_review,
-    score,
-    without_comments,
-)
+from registry.features.judge.judged_text import JudgedText, without_comments
+from registry.features.judge.reviews import SEVERITIES, read_review, score
 from registry.formats.excerpts import whole_file
 from tests.support.judges import finding
 
