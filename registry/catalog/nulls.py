@@ -51,3 +51,8 @@ def _marked(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         for position, item in enumerate(value):
             for found, marked in _marked(item, f"{name}[{position}]"):
                 yield found, [*value[:position], marked, *value[position + 1 :]]
+
+
+def null_fault(name: str) -> tuple[str, str]:
+    cause = f"the input '{name}' is null, which the model would get as the word None or null"
+    return cause, 'Write "" for no text, or test for it in the template with {% if %}.'

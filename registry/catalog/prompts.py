@@ -2,32 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from registry import jsonfile, tomlfile
+from registry import tomlfile
 from registry.catalog import overlay
 from registry.catalog.attachments import Attachments
-from registry.catalog.cases import SUITES, Case, load_cases, named_case
+from registry.catalog.cases import Case, load_cases, named_case
 from registry.catalog.files import (
     Acceptance,
     AcceptedFile,
-    ExamplesFile,
     MetadataFile,
     Output,
     PromptFile,
-    Source,
 )
+from registry.catalog.json_files import read_schema, read_tools
 from registry.catalog.native import response_format
-from registry.errors import InvalidFiles, NotFound, Problem, collecting, invalid, suggest
+from registry.catalog.version_reader import VersionReader
+from registry.errors import InvalidFiles, NotFound, collecting, invalid, suggest
 from registry.formats import Locator, layout
-from registry.formats.conversations import SourceFile
-from registry.formats.excerpts import ExamplesExcerpt
 from registry.formats.stated import Stated
-from registry.formats.templates import Template, Templates
-from registry.formats.version import InputPart, MessageTemplate, TextPart, Version
+from registry.formats.templates import Templates
+from registry.formats.version import Version
 from registry.hashing import digest
 from registry.shapes import Shape, read_toml
 from registry.tree.base import Tree, join
@@ -35,77 +32,8 @@ from registry.tree.base import Tree, join
 if TYPE_CHECKING:
     from registry.formats.built import Builder
 
-_CHECK_SYNTAX = "Check the commas, quotes and brackets."
 LIVE_LABEL = "production"
-_NEVER_SENT = (*SUITES, layout.PROMPT_FILE, layout.METADATA_FILE, "accepted.toml")
 S = TypeVar("S", bound=Shape)
-
-
-def read_schema(text: str, path: str) -> dict[str, Any]:
-    from jsonschema import Draft202012Validator, SchemaError, validators
-
-    schema = jsonfile.parse(text, path, _CHECK_SYNTAX)
-    if not isinstance(schema, dict):
-        raise invalid(path, 1, "a JSON Schema is an object", 'Start it with {"type": "object"}.')
-    try:
-        known = isinstance(schema.get("$schema", ""), str)
-        validator = validators.validator_for(schema if known else {}, Draft202012Validator)
-        validator.check_schema(schema)
-    except SchemaError as error:
-        cause = f"invalid JSON Schema at {error.json_path}: {error.message}"
-        raise invalid(
-            path, jsonfile.line_holding(text, *error.path), cause, "Correct it."
-        ) from error
-    for reference in _references(schema):
-        if not reference.startswith("#") or not _resolves(schema, reference):
-            cause = f"the $ref '{reference}' leads to nothing in this file"
-            fix = "Put the definition under $defs here; other files are never fetched."
-            raise invalid(path, jsonfile.line_holding(text, reference), cause, fix)
-    return schema
-
-
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict) and isinstance(node.get("$ref"), str):
-        yield node["$ref"]
-    if isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _references(child)
-
-
-def _resolves(schema: dict[str, Any], reference: str) -> bool:
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
-    try:
-        Registry().resolver_with_root(DRAFT202012.create_resource(schema)).lookup(reference)
-    except Unresolvable:
-        return False
-    return True
-
-
-def read_tools(text: str, path: str) -> list[dict[str, Any]]:
-    """Tools as OpenAI, Anthropic or MCP's tools/list writes them, in OpenAI's shape."""
-    data = jsonfile.parse(text, path, _CHECK_SYNTAX)
-    listed = data.get("tools") if isinstance(data, dict) else data
-    fix = 'Write a list such as [{"name": "pay", "description": "…", "parameters": {…}}].'
-    if not isinstance(listed, list):
-        raise invalid(path, 1, "the file holds no list of tools", fix)
-    tools: dict[str, dict[str, Any]] = {}
-    for position, entry in enumerate(listed, 1):
-        tool = entry.get("function", entry) if isinstance(entry, dict) else None
-        if not isinstance(tool, dict) or not isinstance(name := tool.get("name"), str):
-            raise invalid(path, 1, f"tool {position} has no name", fix)
-        if name in tools:
-            raise invalid(
-                path, jsonfile.line_holding(text, name), f"'{name}' appears twice", "Remove one."
-            )
-        function = {key: tool[key] for key in ("name", "description", "strict") if key in tool}
-        for key in ("parameters", "input_schema", "inputSchema"):
-            if key in tool:
-                function["parameters"] = tool[key]
-        tools[name] = {"type": "function", "function": function}
-    return list(tools.values())
 
 
 @dataclass
@@ -243,7 +171,7 @@ class PromptFolder:
 
     def version(self, name: str | None) -> Version:
         if name not in self._versions:
-            self._versions[name] = self._with_inputs(self._load_version(name))
+            self._versions[name] = VersionReader(self, self._templates, self._code).read(name)
         return self._versions[name]
 
     def content_hash(self, name: str | None) -> str:
@@ -280,7 +208,7 @@ class PromptFolder:
     @cached_property
     def schema_path(self) -> str | None:
         name = self.output.schema_file
-        return name and self._existing(self.folder, name, ("output", "schema"))
+        return name and self.existing_file(self.folder, name, ("output", "schema"))
 
     @cached_property
     def schema(self) -> dict[str, Any] | None:
@@ -295,7 +223,7 @@ class PromptFolder:
 
     @cached_property
     def tools_path(self) -> str | None:
-        return self.config.tools and self._existing(self.folder, self.config.tools, ("tools",))
+        return self.config.tools and self.existing_file(self.folder, self.config.tools, ("tools",))
 
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
@@ -335,7 +263,8 @@ class PromptFolder:
         text = self.tree.text(path)
         return shape() if text is None else read_toml(shape, text, path)
 
-    def _existing(self, start: str, written: str, key: tomlfile.Key) -> str:
+    def existing_file(self, start: str, written: str, key: tomlfile.Key) -> str:
+        """The path of the file that a key of prompt.toml names, from the folder `start`."""
         path = join(start, written.replace("\\", "/"))
         if path is None:
             cause = f"'{written}' is outside the repository"
@@ -346,130 +275,6 @@ class PromptFolder:
             fix = f"The path starts at {start or '.'}/. {offer}"
             raise self.problem(key, f"there is no file {path}", fix)
         return path
-
-    def _with_inputs(self, version: Version) -> Version:
-        """prompt.toml's defaults and media, over those that the prompt's own file states."""
-        config = self.config
-        if not (config.inputs or config.media):
-            return version
-        media = version.media | set(config.media)
-        own = Attachments(self.tree, media).of_table(config.inputs, self.config_path, ("inputs",))
-        return replace(version, defaults={**version.defaults, **own}, media=media)
-
-    def _load_version(self, name: str | None) -> Version:
-        folder, config = self.version_folder(name), self.config
-        if config.source and name is not None:
-            fix = "Keep the text in one place: remove source, or remove versions/."
-            raise self.problem(("source",), "source cannot be used with versions/", fix)
-        if config.source and (locator := layout.source_file(config.source.model_dump())):
-            return self._from_file(locator, config.source)
-        if config.source and (config.source.function or config.source.command):
-            return self._from_code(config.source)
-        problems: list[Problem] = []
-        system = user = None
-        examples = []
-        with collecting(problems):
-            system = self._message(folder, "system")
-        with collecting(problems):
-            user = self._message(folder, "user")
-        with collecting(problems):
-            examples = self._examples(f"{folder}/{layout.EXAMPLES_FILE}")
-        if problems:
-            raise InvalidFiles(problems)
-        if not (system or user or config.user_input):
-            fix = f"Add {layout.SYSTEM_FILE} or {layout.USER_FILE}, or set source in prompt.toml."
-            raise invalid(folder, None, "the prompt has no template", fix)
-        if config.user_input and user:
-            path = user.text_parts[0].span.path
-            cause = f"user_input takes the place of a user template, but there is {path}"
-            raise self.problem(("user_input",), cause, "Remove one of them.")
-        if config.user_input:
-            user = MessageTemplate("user", (InputPart(config.user_input, folder),), "user")
-        return Version(name, folder, tuple(filter(None, (system, *examples, user))))
-
-    def _require_alone(self, key: str) -> None:
-        beside = (*layout.TEMPLATE_FILES.values(), layout.EXAMPLES_FILE)
-        others = [name for name in beside if self.tree.is_file(f"{self.folder}/{name}")]
-        if others := others + ["user_input"] * bool(self.config.user_input):
-            cause = f"source.{key} gives every message, so {others[0]} would not be sent"
-            raise self.problem(("source", key), cause, "Remove one of them.")
-
-    def _from_code(self, source: Source) -> Version:
-        from registry.formats import built
-
-        key = "function" if source.function else "command"
-        self._require_alone(key)
-        if source.function:
-            self._existing(self.home, source.function.rpartition(":")[0], ("source", key))
-        for pattern in source.paths:
-            if not any(built.matching(self.tree, self.home, pattern)):
-                cause = f"'{pattern}' matches no file, so an edit there would not be tested"
-                fix = f"Correct or remove it. It starts at {self.home or '.'}/."
-                raise self.problem(("source", "paths"), cause, fix)
-        program = built.Program(self.tree, self.home, source.function, source.command or ())
-        parameters, place = built.parameters_of(program)
-        root = self.folder.removesuffix(layout.folder_of("", self.id)).rstrip("/")
-
-        def is_own(path: str) -> bool:
-            owner = layout.owner_of(path, [root])
-            folder = owner and layout.folder_of(*owner)
-            if folder and self.tree.is_file(f"{folder}/{layout.PROMPT_FILE}"):
-                return path.removeprefix(f"{folder}/").partition("/")[0].lower() in _NEVER_SENT
-            return path == join(self.home, "registry.toml")
-
-        return built.BuiltVersion(
-            folder=self.folder,
-            program=program,
-            place=place or self.problem(("source", key), "", "").problems[0][:2],
-            parameters=parameters,
-            files=built.files_behind(program, source.paths, is_own),
-            builder=lambda: self._code.builder,
-            read_tools=read_tools,
-            example=lambda: next((case.input for case in self.cases), {}),
-        )
-
-    def _from_file(self, locator: Locator, source: Source) -> Version:
-        self._require_alone("file")
-        path = self._existing(self.home, locator.path, ("source", "file"))
-        file = SourceFile(self.tree, path, locator.key, self.folder, source.syntax, self._templates)
-        return file.read(source.format)
-
-    def _message(self, folder: str, role: str) -> MessageTemplate | None:
-        source, beside = self.config.source, f"{folder}/{layout.TEMPLATE_FILES[role]}"
-        if source and (locator := layout.source_locators(source.model_dump()).get(role)):
-            if self.tree.is_file(beside):
-                cause = f"source.{role} and {beside} both give the {role} message"
-                raise self.problem(("source", role), cause, "Remove one of them.")
-            path = self._existing(self.home, locator.path, ("source", role))
-            own = source.system_syntax if role == "system" else source.user_syntax
-            locator, syntax = locator._replace(path=path), own or source.syntax
-            if locator.key:
-                from registry.formats.composed import part_of
-
-                stated = syntax if own or "syntax" in source.model_fields_set else None
-                reading = locator.format.reading(self.tree, *locator)
-                return MessageTemplate(role, (part_of(reading, stated, self._templates),), role)
-        elif self.tree.is_file(beside):
-            locator, syntax = Locator(beside), "jinja"
-        else:
-            return None
-        parts = (
-            TextPart.of(excerpt, syntax, self._templates) for excerpt in locator.read(self.tree)
-        )
-        return MessageTemplate(role, tuple(parts), role)
-
-    def _examples(self, path: str) -> list[MessageTemplate]:
-        if not self.tree.is_file(path):
-            return []
-        excerpt = ExamplesExcerpt(path, self._templates.load(path, "plain").text)
-        return [
-            MessageTemplate(
-                turn.role,
-                (TextPart(Template(path, turn.content, "plain"), excerpt, self._templates),),
-                "examples",
-            )
-            for turn in read_toml(ExamplesFile, excerpt.text, path).turns
-        ]
 
 
 def _natural_order(name: str) -> list[str]:

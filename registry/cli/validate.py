@@ -1,9 +1,9 @@
 import argparse
 
+from registry.catalog.case_warnings import assertion_warnings
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import chain_ids, find_chain
 from registry.catalog.fidelity import unfaithful
-from registry.catalog.validation import assertion_warnings
 from registry.cli import options
 from registry.engine.pipeline import validate_catalog
 from registry.errors import RegistryError

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from registry.catalog.cases import Case
 from registry.catalog.catalog import Catalog
+from registry.catalog.chain_validation import input_faults
 from registry.catalog.chains import ChainFolder, find_chain
 from registry.catalog.prompts import PromptFolder
-from registry.catalog.validation import fits, input_faults
+from registry.catalog.validation import fits
 from registry.engine.run import Run
 from registry.engine.subjects import CatalogSubject, Change, PromptSubject
 from registry.errors import collecting

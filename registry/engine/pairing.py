@@ -7,9 +7,10 @@ from functools import partial
 from typing import NamedTuple
 
 from registry.catalog.catalog import Catalog
+from registry.catalog.chain_validation import chain_problems, load_problems
 from registry.catalog.chains import ChainFolder, chain_ids, find_chain
 from registry.catalog.prompts import LIVE_LABEL, PromptFolder
-from registry.catalog.validation import case_problems, chain_problems, file_problems, load_problems
+from registry.catalog.validation import case_problems, file_problems
 from registry.engine.grading import against, grading_edits, included_texts
 from registry.engine.run import Contribution, Run, no_baseline
 from registry.engine.stated_models import untested_settings

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from registry.catalog.cases import Case
+from registry.catalog.chain_validation import STEPS, input_faults, step_in
 from registry.catalog.chains import INPUT, Link, Step
-from registry.catalog.validation import STEPS, input_faults, step_in
 from registry.checks.answer import Answer, CheckResult
 from registry.checks.extraction import NoJson, extract_json
 from registry.checks.leaks import texts_in

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from registry.catalog.cases import SUITES, Case
 from registry.catalog.catalog import Catalog
+from registry.catalog.chain_validation import chain_problems
 from registry.catalog.chains import chain_ids, find_chain
-from registry.catalog.validation import chain_problems
 from registry.engine.code_checks import edited_checks
 from registry.engine.graders import adds_judge, answer_graders
 from registry.engine.run import Plan, Run
