@@ -7,15 +7,15 @@ from pydantic import AfterValidator, Field, model_validator
 
 from registry.catalog.roles import Descriptive, Grading, Sent
 from registry.checks.expectation import Checks
-from registry.checks.fields import compile_path, verify_assertions
+from registry.checks.fields import valid_path, verify_assertions
 from registry.checks.text import Phrase
 from registry.errors import suggest
 from registry.formats.conversations import FORMATS
+from registry.formats.templates import Syntax
 from registry.settings.types import parameter_faults
 from registry.shapes import Shape
 
 Name = Annotated[str, Field(min_length=1)]
-Syntax = Literal["jinja", "format", "plain"]
 Assertions = Annotated[dict[str, Any], AfterValidator(verify_assertions)]
 
 
@@ -29,11 +29,6 @@ def _known_format(name: str) -> str:
     if name not in FORMATS:
         raise ValueError(f"there is no format '{name}'. {suggest(name, FORMATS)}")
     return name
-
-
-def _json_path(path: str) -> str:
-    compile_path(path)
-    return path
 
 
 def _states_its_reason(meta: dict[str, Any]) -> dict[str, Any]:
@@ -97,7 +92,7 @@ class Output(Shape):
     native: Sent[bool] = False  # send the schema as the provider's structured output
     # "auto" is JSON where there is a schema, a model or citations, and otherwise plain text.
     format: Sent[Grading[Literal["json", "yaml", "xml", "auto"]]] = "json"
-    citations: Grading[Annotated[str, AfterValidator(_json_path)] | None] = None
+    citations: Grading[Annotated[str, AfterValidator(valid_path)] | None] = None
 
     @model_validator(mode="after")
     def _one_validator(self) -> "Output":

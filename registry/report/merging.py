@@ -9,11 +9,19 @@ from pydantic import BaseModel
 from registry.errors import RegistryError
 from registry.redaction import Redactor
 from registry.report.answers import fit_answers
-from registry.report.shape import Metrics, Part, PromptReport, Reason, Report, Usage, worst
+from registry.report.shape import (
+    VERDICTS_WORST_FIRST,
+    Metrics,
+    Part,
+    PromptReport,
+    Reason,
+    Report,
+    Usage,
+    worst,
+)
 from registry.wording import counted, listed, shortened
 
 P = TypeVar("P", bound=Part)
-_WORST_FIRST = ("block", "error", "inconclusive", "pass")
 _IN_HEADLINE = 2
 _LONGEST = {"answer": 20_000, "input": 2_000, "details": 2_000, "error": 2_000, "message": 2_000}
 # Names and codes that readers match on. A short secret, such as a PIN, can occur in one by chance.
@@ -55,7 +63,11 @@ def settle(report: Report) -> Report:
     """Derive the verdict, headline and exit status from the reasons."""
     reasons = sorted(
         _distinct(report.reasons),
-        key=lambda r: (_WORST_FIRST.index(r.verdict), not r.text.startswith("not eval"), r.text),
+        key=lambda r: (
+            VERDICTS_WORST_FIRST.index(r.verdict),
+            not r.text.startswith("not eval"),
+            r.text,
+        ),
     )
     report.reasons, report.verdict = reasons, worst(reason.verdict for reason in reasons)
     report.findings, report.excuses = _distinct(report.findings), _distinct(report.excuses)

@@ -11,7 +11,7 @@ REPAIRS = "repairs"  # the suite that `gate.repairs` adds: a second attempt fail
 DRAFTED = "drafted"  # the suite of cases that the writer drafted in this run
 UNTESTED_LINE = "untested-line"  # the rule of a finding
 Side = Literal["base", "head"]
-_MILDEST_FIRST: tuple[Verdict, ...] = ("pass", "inconclusive", "error", "block")
+VERDICTS_WORST_FIRST: tuple[Verdict, ...] = ("block", "error", "inconclusive", "pass")
 # too_weak: no breach, but the model also fails the attack's task when asked plainly.
 Outcome = Literal["breached", "resisted", "too_weak", "unanswered"]
 Risk = Literal["critical", "high", "medium", "low", "pass"]
@@ -31,7 +31,7 @@ Status = Literal[
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """A block wins over an error: what was shown stays shown."""
-    return max(verdicts, key=_MILDEST_FIRST.index, default="pass")
+    return min(verdicts, key=VERDICTS_WORST_FIRST.index, default="pass")
 
 
 class Part(BaseModel):

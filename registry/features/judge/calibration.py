@@ -88,10 +88,6 @@ class LabelledPair:
 Labelled = LabelledPair | LabelledAnswers
 
 
-def load_pairs(catalog: Catalog, sets: Sequence[str] = ()) -> list[LabelledPair]:
-    return [each for each in load_sets(catalog, sets) if isinstance(each, LabelledPair)]
-
-
 def load_sets(catalog: Catalog, sets: Sequence[str] = ()) -> list[Labelled]:
     """Load the named sets, or all of them, with the repository's first. Raises InvalidFiles."""
     files = _files(catalog)

@@ -6,14 +6,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from registry.formats.values import javascript_text
+from registry.formats.values import JAVASCRIPT_SPACE, javascript_text
 from registry.media import Media
 from registry.tomlfile import too_deep
 
-SPACE = (
-    "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
-    "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
-)
+SPACE = JAVASCRIPT_SPACE
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 

@@ -16,6 +16,7 @@ from registry.report.sections.wording import (
 )
 from registry.report.shape import (
     REPAIRS,
+    VERDICTS_WORST_FIRST,
     AnswerCounts,
     Metrics,
     PromptReport,
@@ -24,11 +25,9 @@ from registry.report.shape import (
     Tally,
 )
 
-_WORST_FIRST = ("block", "error", "inconclusive", "pass")
-
 
 def worst_first(prompts: Iterable[PromptReport]) -> list[PromptReport]:
-    return sorted(prompts, key=lambda prompt: _WORST_FIRST.index(prompt.verdict))
+    return sorted(prompts, key=lambda prompt: VERDICTS_WORST_FIRST.index(prompt.verdict))
 
 
 def blocks(report: Report, room: DisplayLimits) -> list[Block]:

@@ -7,13 +7,13 @@ import pytest
 
 from registry.catalog.catalog import builtin_catalog
 from registry.engine.judges import chosen_judges
-from registry.features.judge.calibration import CalibrationFile, load_pairs
+from registry.features.judge.calibration import CalibrationFile, LabelledPair, load_sets
 from registry.shapes import read_toml
 from tests.support.judges import J1, criteria, fenced_texts, judge_settings, review
 from tests.support.project import CHECKOUT
 from tests.support.server import Response
 
-PAIRS = load_pairs(builtin_catalog())
+PAIRS = [each for each in load_sets(builtin_catalog()) if isinstance(each, LabelledPair)]
 OWN = f"""
 judge = "{J1}"
 labelled_by = "the security team"
