@@ -4,8 +4,8 @@ import asyncio
 from typing import Literal, NamedTuple
 
 from registry.catalog.catalog import Catalog
+from registry.engine.estimates import estimate
 from registry.engine.pairing import pair_prompts, with_chains
-from registry.engine.pipeline import estimate
 from registry.engine.revisions import resolve
 from registry.engine.run import Contribution, Options, Run, Warn
 from registry.engine.trust import ModelChoice

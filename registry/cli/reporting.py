@@ -6,18 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from registry.cli import options
-from registry.engine.pipeline import (
-    ASSUMED_OUTPUT_TOKENS,
-    CHARACTERS_PER_TOKEN,
-    Estimate,
-    JobEstimate,
-    estimate,
-    evaluate,
-)
+from registry.engine.estimates import ASSUMED_OUTPUT_TOKENS, Estimate, JobEstimate, estimate
+from registry.engine.pipeline import evaluate
 from registry.engine.run import Options, Run
 from registry.engine.runner import shown_progress
 from registry.errors import RegistryError
 from registry.escaping import for_terminal
+from registry.models.budget import CHARACTERS_PER_TOKEN
 from registry.report.blocks import Block, Bullets, Paragraph, Table
 from registry.report.rendering import render, render_blocks
 from registry.report.shape import Report

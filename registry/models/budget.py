@@ -13,7 +13,7 @@ from registry.models.types import Reply, Request, RunStopped, Spending
 from registry.settings import ModelSettings, Price
 
 _ROUNDING = 1e-12
-_CHARACTERS_PER_TOKEN = 4
+CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_ATTACHMENT = 1500
 _RESUME = "Raise it under [gate] in registry.toml; cached answers cost nothing on the next run."
 
@@ -80,7 +80,7 @@ class Tariff:
 def _tokens_in(text: str) -> int:
     """An estimate: four ASCII characters make a token, and any other character is one."""
     plain = len(text.encode("ascii", "ignore"))
-    return math.ceil(plain / _CHARACTERS_PER_TOKEN) + len(text) - plain
+    return math.ceil(plain / CHARACTERS_PER_TOKEN) + len(text) - plain
 
 
 def tokens_sent(request: Request) -> int:

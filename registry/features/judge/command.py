@@ -4,8 +4,8 @@ from typing import Any
 
 from registry.catalog.catalog import Catalog
 from registry.engine.asking import ROLE
+from registry.engine.estimates import Estimate, estimate
 from registry.engine.judges import chosen_judges
-from registry.engine.pipeline import Estimate, estimate
 from registry.engine.run import Options, Run, Warn
 from registry.engine.sides import one_side
 from registry.engine.trust import DEFAULT, named_model
