@@ -14,7 +14,7 @@ from registry.formats.files.prompty_file import PromptyFile, template_of
 from tests.support.project import SHARED
 from tests.support.prompt_files import MemoryTree, read_exactly
 
-pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the samples in ../shared")
+pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="no samples beside this checkout")
 
 
 def dotprompt_cases():
