@@ -22,7 +22,7 @@ from registry.wording import shortened
 
 PROMPT = "writers/draft-cases"
 LINES_IN_A_REQUEST, DRAFTS_FOR_A_LINE = 5, 2
-_MOST_FOR_A_LINE = 4  # a writer may offer more than it was asked for
+_MOST_IN_A_REPLY = 20  # a writer may offer more than it was asked for
 _EXAMPLES, _EXAMPLE_LENGTH = 2, 1500
 
 
@@ -56,7 +56,7 @@ class Writer:
             raise CallFailed(absent)
         model = self._run.resources.pool.model(self.model)
         entries = await ask_json(model, self.request(lines), Draw(PROMPT), _entries, wanted="cases")
-        return [self._offer(entry, lines) for entry in entries[: _MOST_FOR_A_LINE * len(lines)]]
+        return [self._offer(entry, lines) for entry in entries[:_MOST_IN_A_REPLY]]
 
     def expected_calls(self, lines: Sequence[LineReport], samples: int) -> Iterator[PlannedCall]:
         """For `--plan`, where each draft will be sampled this often."""
@@ -90,12 +90,14 @@ class Writer:
 
     def _offer(self, entry: Any, lines: Sequence[LineReport]) -> Offer:
         numbered = {str(n): line for n, line in enumerate(lines, 1)}
-        line = lines[0] if len(lines) == 1 else numbered.get(str(lower_keys(entry).get("rule")))
+        stated = numbered.get(str(lower_keys(entry).get("rule")))
+        line = lines[0] if len(lines) == 1 else stated
         try:
             draft = replace(Draft.of(entry), rule=line.text if line else "")
         except BadDraft as error:
             return Offer(self._new_id("draft"), line, fault=str(error))
-        id = self._new_id(draft.stem)
+        # Unless the writer says which rule it is for, only its input tells it from the others.
+        id = self._new_id((draft if stated else replace(draft, rule="")).stem)
         try:
             case = draft.as_case(self._head, id, has_judge=self._has_judge)
         except BadDraft as error:
