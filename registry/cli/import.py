@@ -60,8 +60,9 @@ def _account(result: Imported, prompt: PromptFolder, plan: bool) -> Iterator[str
         yield (
             f"{counted(result.without_assertions, 'case')} can assert nothing, so the logged "
             "answer is kept as a reference under [meta]. Such cases need a rubric, or "
-            f'prefer = "…" in {prompt.config_path}.'
+            f'prefer = "…" in {prompt.config_path}, and a [models.judge] for either. Until then '
+            "they are invalid, so validate, test and diff stop with an error."
         )
     masked = ", ".join(f"{kind} ({number})" for kind, number in result.masked.items()) or "nothing"
-    yield f"Masked: {masked}. Names, addresses and other personal data are not recognised."
+    yield f"Masked: {masked}. Names and postal addresses are not recognised."
     yield "Read every file before you commit it. A logged answer can also be wrong."

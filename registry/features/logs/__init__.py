@@ -110,6 +110,16 @@ def _as_text(found: Recovered) -> str:
     return "\n".join([*(turn.text for turn in found.history), *texts_in(found.inputs)])
 
 
+def _named_numbers(value: Any, name: str = "") -> Iterator[str]:
+    """Only its name shows a bare number to be a phone number."""
+    if isinstance(value, dict):
+        yield from (text for key, item in value.items() for text in _named_numbers(item, key))
+    elif isinstance(value, list):
+        yield from (text for item in value for text in _named_numbers(item, name))
+    elif re.fullmatch(r"[\d .-]+", str(value)):
+        yield f"{name}: {value}"
+
+
 def _is_usable(row: _Row, version: Version, result: Imported) -> bool:
     if not sends_the_same(row.version, row.found, row.exchange.turns):
         why = "the recovered inputs do not render to its messages"
@@ -129,9 +139,9 @@ def _add_case(
     # The whole messages too, because the template's words may be what shows a value to be a secret.
     whole = "\n".join(turn.text for turn in exchange.turns)
     in_context = (secret for secret in find_secrets(whole) if secret in given)
-    mask = Masking(
-        [given, exchange.answer, *texts_in(list((row.fields or {}).values()))], in_context
-    )
+    fields = row.fields or {}
+    named = _named_numbers([row.found.inputs, *({path[-1]: v} for path, v in fields.items())])
+    mask = Masking([given, exchange.answer, *texts_in(list(fields.values())), *named], in_context)
     inputs = mask(row.found.inputs)
     history = [{"role": turn.role, "content": mask(turn.text)} for turn in row.found.history]
     key = digest(inputs, history)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from registry.catalog.catalog import Catalog
 from registry.features.logs import import_cases
-from registry.features.logs.exchanges import Turn
+from registry.features.logs.exchanges import Turn, exchange_of
 from registry.features.logs.masking import Masking
 from registry.features.logs.matching import Matcher, sends_the_same
 from registry.settings import default_settings
@@ -93,6 +93,19 @@ ROWS = {
         "outputs": {"generations": [{"text": ANSWER}]},
     },
     "langsmith-openai": {"run_type": "chain", "child_runs": [{"inputs": {"messages": CHAT}, "outputs": COMPLETION}]},
+    "reply": {"request": {"input": CHAT}, "reply": COMPLETION},
+    "searched": {"request_body": {"messages": CHAT}, "response_body": {"object": "response", "output": [{"type": "web_search_call"}, {"type": "message", "content": [{"type": "output_text", "text": ANSWER}]}]}},
+    "langfuse-langchain": {"type": "GENERATION", "input": [*CHAT, {"role": "tool", "content": {"type": "function", "function": {}}}], "output": REPLY},
+    "langfuse-decorator": {"type": "GENERATION", "input": {"args": [CHAT], "kwargs": {}}, "output": ANSWER},
+    "langsmith-messages": {"inputs": {"messages": CHAT}, "outputs": {"messages": [REPLY]}},
+    "langsmith-state": {"inputs": {"messages": CHAT}, "outputs": {"messages": [*CHAT, REPLY]}},
+    "langsmith-pairs": {"inputs": {"messages": [["system", SYSTEM], ["human", USER]]}, "outputs": {"output": ["assistant", ANSWER], "usage_metadata": {}}},
+    "events": {"attributes": {}, "events": [*({"name": f"gen_ai.{m['role']}.message", "attributes": {"content": m["content"]}} for m in CHAT), {"name": "gen_ai.choice", "attributes": {"message": json.dumps(REPLY)}}]},
+    "openinference": {
+        "attributes": {"llm.output_messages.0.message.content": ANSWER}
+        | {f"llm.input_messages.{n}.message.role": m["role"] for n, m in enumerate(CHAT)}
+        | {f"llm.input_messages.{n}.message.contents.0.message_content.text": m["content"] for n, m in enumerate(CHAT)}
+    },
     "span": {"name": "chat", "attributes": GEN_AI},
     "otlp": {"resourceSpans": [{"scopeSpans": [{"spans": [{"attributes": OTLP}]}]}]},
     "openllmetry": {
@@ -108,6 +121,34 @@ def test_every_tools_row_gives_the_same_case(tmp_path, name):
     assert [(c["input"], c["expected"]) for c in cases] == [
         ({"ticket": "My card broke"}, {"queue": "billing"})
     ], result
+
+
+@pytest.mark.parametrize("more", [{"choices": ["a"]}, {"message": {"to": "x"}}, {"type": "card"}, {"text": "Hi"}, {"error": {"code": 1}}])  # fmt: skip
+def test_an_answers_own_keys_are_not_taken_for_the_logs(more):
+    answer = {"queue": "billing", **more}
+    for output in (answer, json.dumps(answer), {"role": "assistant", "content": answer}):
+        assert json.loads(exchange_of({"input": CHAT, "output": output}).answer) == answer
+
+
+def test_each_tool_says_in_its_own_way_that_an_answer_was_cut_off(tmp_path):
+    outputs = [
+        {"generations": [[{"text": ANSWER, "generation_info": {"finish_reason": "length"}}]]},
+        {**REPLY, "stop_reason": "max_tokens"},
+    ]
+    spans = [
+        {**GEN_AI, "gen_ai.response.finish_reasons": ["length"]},
+        {**ROWS["openllmetry"]["attributes"], "gen_ai.completion.0.finish_reason": "length"},
+    ]
+    rows = [{"input": CHAT, "output": each} for each in outputs]
+    result, _ = imported(tmp_path, rows + [{"attributes": each} for each in spans])
+    assert result.unmatched == {"the answer was cut off or filtered": 4}
+
+
+def test_a_tool_call_is_read_from_a_span_and_from_a_fine_tuning_file():
+    span = {**ROWS["openllmetry"]["attributes"], "gen_ai.completion.0.tool_calls.0.name": "find"}
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "find"}}]}
+    for record in ({"attributes": span}, {"messages": [*CHAT, call]}):
+        assert exchange_of(record).tools == ["find"]
 
 
 def as_csv(delimiter):
@@ -227,8 +268,29 @@ def test_recognisable_personal_data_is_masked(value):
     assert (value[-4:] in masked, masked[:6], masked[-9:]) == (False, "It is ", ", thanks.")
 
 
+@pytest.mark.parametrize("text", ["415-555-2671x12", "415\u2011555\u20112671", "212-555-9999/415-555-2671", "是415-555-2671。", "电话13812342671", "my number is 4155552671", "?to=jo%40c2671.org", "张三@c2671.com", "2001:db8::8a2e:2671"])  # fmt: skip
+def test_personal_data_is_masked_however_it_is_typed(text):
+    assert "2671" not in Masking([text])(text)
+
+
+def test_masking_reads_a_fields_name_and_leaves_the_words_beside_an_address(tmp_path):
+    _, (case,) = imported(
+        tmp_path, [row("4155552671 邮箱是jo@c.org请", {"home_phone": "4155552671"})]
+    )
+    assert case["input"]["ticket"] == "+1 202 555 0101 邮箱是person1@example.com请"
+
+
 @pytest.mark.parametrize(
-    "value", ["2026-03-04", "04.03.2026", "1 250 000", "12.50", "order 48213977", "v1.2.3"]
+    "value",
+    [
+        "2026-03-04",
+        "04.03.2026",
+        "1 250 000",
+        "12.50",
+        "Tell me about 48213977",
+        "I called about order 48213977",
+        "v1.2.3",
+    ],
 )
 def test_dates_and_amounts_are_not_masked(value):
     assert Masking([value])(value) == value
