@@ -52,6 +52,10 @@ class Catalog:
             raise NotFound(f"There are no prompts under {folders}. Start with: registry init")
         raise NotFound(f"There is no prompt '{id}'. {suggest(id, self.ids)}")
 
+    def own_or_builtin(self, id: str) -> PromptFolder:
+        """A built-in prompt, or the one with its id by which this repository replaces it."""
+        return self.find(id) or builtin_catalog().prompt(id)
+
     def select(self, name: str) -> tuple[PromptFolder, str | None]:
         """The prompt and version for "ID", "ID@02" or "ID@staging"."""
         id, at, selector = (name, "", "") if self.find(name) else name.rpartition("@")

@@ -13,6 +13,7 @@ from registry.checks.extraction import NoJson, parse_json
 from registry.errors import Problem
 from registry.features.audit.calls import find_calls
 from registry.jsonfile import objects
+from registry.otlp import read_attributes
 
 _LISTS = ("citations", "retrieved_sources", "tool_calls", "approved_tools")
 _NAMES = ("source", "name", "path", "id", "uri", "url")
@@ -247,30 +248,15 @@ def _span(row: dict[str, Any]) -> _Span:
     if not row.keys().isdisjoint(("resourceLogs", "resourceMetrics")):
         raise ValueError("not a trace")
     ids = {**(row.get("context") or {}), **row}  # the SDK's console exporter nests them
-    attributes = row.get("attributes") or {}
     return _Span(
         _text_of(_first(ids, "traceId", "trace_id")),
         _text_of(_first(ids, "spanId", "span_id")),
         _text_of(_first(row, "parentSpanId", "parent_span_id")),
         _text_of(row.get("name")),
-        attributes if isinstance(attributes, dict) else _table(attributes),
+        read_attributes(row.get("attributes") or {}),
         int(_first(row, "startTimeUnixNano", "start_time_unix_nano") or 0),
         int(_first(row, "endTimeUnixNano", "end_time_unix_nano") or 0),
     )
-
-
-def _table(pairs: list[Any]) -> dict[str, Any]:
-    return {pair["key"]: _value(pair.get("value") or {}) for pair in pairs}
-
-
-def _value(typed: dict[str, Any]) -> Any:
-    for kind, content in typed.items():
-        if kind in ("arrayValue", "array_value"):
-            return [_value(item) for item in content.get("values", ())]
-        if kind in ("kvlistValue", "kvlist_value"):
-            return _table(content.get("values", []))
-        return int(content) if kind in ("intValue", "int_value") else content
-    return None
 
 
 def _exchanges(spans: list[_Span]) -> list[list[_Span]]:

@@ -1,13 +1,12 @@
 """Asks the writer model for cases that test some lines of a prompt."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from registry.catalog.cases import Case
-from registry.catalog.catalog import builtin_catalog
 from registry.checks.extraction import extract_json
+from registry.checks.fields import as_json
 from registry.engine.asking import ROLE as JUDGE
 from registry.engine.asking import BadReply, ask_json, fenced, lower_keys
 from registry.engine.run import PlannedCall, Run
@@ -70,18 +69,18 @@ class Writer:
     def request(self, lines: Sequence[LineReport]) -> Request:
         """Raises InvalidFiles if the repository's own writer prompt does not render."""
         head, version = self._head, self._head.version
-        prompt = self._run.trusted.find(PROMPT) or builtin_catalog().prompt(PROMPT)
+        prompt = self._run.trusted.own_or_builtin(PROMPT)
         parts = [f"[{name}]\n{excerpt.text.strip()}" for name, excerpt in version.excerpts.items()]
         if version.user_input:
             parts.append(f"[user]\n{{{{ {version.user_input} }}}}")
         extras = {"output schema": head.prompt.schema, "tools": head.prompt.tools}
-        parts += [f"[{name}]\n{_dumped(data)}" for name, data in extras.items() if data]
-        inputs = (_dumped(_without_media(case, head)) for case in head.cases[:_EXAMPLES])
+        parts += [f"[{name}]\n{as_json(data)}" for name, data in extras.items() if data]
+        inputs = (as_json(_without_media(case, head)) for case in head.cases[:_EXAMPLES])
         material = {
             "prompt": "\n\n".join(parts),
-            "inputs": _dumped([name for name in input_names(version) if name not in version.media]),
+            "inputs": as_json([name for name in input_names(version) if name not in version.media]),
             "examples": "\n".join(shortened(text, _EXAMPLE_LENGTH) for text in inputs),
-            "lines": "\n".join(_dumped(_rule(n, line)) for n, line in enumerate(lines, 1)),
+            "lines": "\n".join(as_json(_rule(n, line)) for n, line in enumerate(lines, 1)),
         }
         mask = self._run.resources.redactor.text
         variables: dict[str, Any] = {k: text and fenced(mask(text)) for k, text in material.items()}
@@ -131,7 +130,3 @@ def _rule(number: int, line: LineReport) -> dict[str, object]:
 
 def _without_media(case: Case, head: PromptSubject) -> dict[str, Any]:
     return {name: value for name, value in case.input.items() if name not in head.version.media}
-
-
-def _dumped(data: object) -> str:
-    return json.dumps(data, ensure_ascii=False, default=str)

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from registry.otlp import read_attributes
+
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
@@ -264,10 +266,10 @@ def _is_unfinished(reply: dict[str, Any]) -> bool:
 
 
 def _from_span(span: Mapping[str, Any]) -> dict[str, Any]:
-    attributes = _attributes(span["attributes"])
+    attributes = read_attributes(span["attributes"])
     sent, answered = _numbered_messages(attributes)
     for event in span.get("events") or ():
-        stated = _attributes(event.get("attributes") or {})
+        stated = read_attributes(event.get("attributes") or {})
         attributes = stated | attributes
         if role := _MESSAGE_EVENT.fullmatch(str(event.get("name"))):
             sent.append({"role": role[1], **stated})
@@ -303,18 +305,3 @@ def _numbered_messages(attributes: Mapping[str, Any]) -> list[list[dict[str, Any
         elif ".image." in field:
             raise Unusable(_NOT_TEXT)
     return [[side[n] for n in sorted(side)] for side in numbered.values()]
-
-
-def _attributes(written: Any) -> dict[str, Any]:
-    """OTLP writes a table as a list of keys and typed values."""
-    if isinstance(written, dict):
-        return written
-    return {pair["key"]: _untyped(pair.get("value") or {}) for pair in written}
-
-
-def _untyped(value: Mapping[str, Any]) -> Any:
-    if "arrayValue" in value:
-        return [_untyped(item) for item in value["arrayValue"].get("values", ())]
-    if "kvlistValue" in value:
-        return _attributes(value["kvlistValue"].get("values", ()))
-    return next(iter(value.values()), None)

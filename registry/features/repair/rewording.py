@@ -4,7 +4,6 @@ import json
 from collections.abc import AsyncIterator, Collection, Sequence
 from functools import partial
 
-from registry.catalog.catalog import builtin_catalog
 from registry.checks.extraction import extract_json
 from registry.engine.asking import ask_json, fenced
 from registry.engine.rewriting import Files, with_files
@@ -70,7 +69,7 @@ def _cases_on(blocked: BlockedChange, files: Files) -> list[BrokenCase]:
 def _request(blocked: BlockedChange, numbers: Sequence[int], report: Report) -> Request:
     run, edits = blocked.run, blocked.edits
     assert edits is not None
-    prompt = run.trusted.find(PROMPT) or builtin_catalog().prompt(PROMPT)
+    prompt = run.trusted.own_or_builtin(PROMPT)
     heads = (each.suite.change.head for each in blocked.regressions.values() if each.suite.change)
     texts = dict.fromkeys(t for head in heads for s in head.steps.values() for t in s.version.texts)
     cases = [case for entry in report.prompts for suite in entry.suites for case in suite.cases]
