@@ -6,7 +6,7 @@ The prompts' text always comes from the old commit, under whatever name it had t
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import tomlkit
@@ -21,10 +21,10 @@ from registry.catalog.roles import Role, declared
 from registry.errors import collecting
 from registry.formats import layout
 from registry.scan import baseline
-from registry.tree.base import Tree, within
+from registry.tree.base import Tree, join, within
 from registry.tree.folder import OverlayTree
 from registry.tree.mounts import Mount, MountedTree
-from registry.tree.repository import Repository, former_names
+from registry.tree.repository import Repository, former_identifiers, former_names
 
 _GRADING_FOLDERS = ("packs", "dimensions", "judges")
 _IN_A_PROMPT_FOLDER = re.compile(
@@ -41,6 +41,7 @@ class Registration:
         self.today = today
         self._prompts = [today.prompt(id) for id in ids or today.ids]
         self._former_names = cache(lambda path: former_names(repository, tip, path))
+        self._former_identifiers = cache(partial(former_identifiers, repository, tip))
 
     def over(self, past: Tree) -> MountedTree:
         settings, now = self.today.settings, self.today.tree
@@ -67,17 +68,59 @@ class Registration:
         elsewhere = [path for path in texts if not (old_folder and path in own)]
         found = {path: name for path in elsewhere if (name := self._name_in(past, path))}
         mounts = {path: Mount(past, name) for path, name in found.items() if name != path}
+        if old_folder is None and not found:
+            return {}
+        mounts |= self._later_suite(prompt, past)
         if old_folder is None:
-            return {folder: Mount(now, folder), **mounts} if found else {}
+            mounts[folder] = Mount(now, folder)
+            if renamed := self._under_old_identifiers(prompt, past):
+                config = self._today(prompt)
+                mounts |= self._written(prompt, config | {"source": config["source"] | renamed})
+            return mounts
         if old_folder != folder:
             mounts |= {folder: Mount(past, old_folder), old_folder: Mount(now, old_folder)}
         for path in filter(None, (prompt.schema_path, prompt.tools_path)):
             if not MountedTree(past, mounts).is_file(path):
                 mounts[path] = Mount(now, path)
-        config = tomlkit.dumps(self._config(prompt, past, old_folder)).encode()
-        written = OverlayTree(now, {prompt.config_path: config})
-        mounts[prompt.config_path] = Mount(written, prompt.config_path)
+        mounts |= self._written(prompt, self._config(prompt, past, old_folder))
         return mounts | self._cases(folder, past, old_folder)
+
+    def _today(self, prompt: PromptFolder) -> dict[str, Any]:
+        return tomlfile.parse(prompt.tree.text(prompt.config_path) or "", prompt.config_path)
+
+    def _written(self, prompt: PromptFolder, config: dict[str, Any]) -> dict[str, Mount]:
+        path = prompt.config_path
+        written = OverlayTree(self.today.tree, {path: tomlkit.dumps(config).encode()})
+        return {path: Mount(written, path)}
+
+    def _later_suite(self, prompt: PromptFolder, past: Tree) -> dict[str, Mount]:
+        """A promptfoo config that only points at the text may be younger than the text."""
+        version = prompt.version(prompt.live)
+        texts = {excerpt.path for excerpt in version.excerpts.values()}
+        named = {place.path for place in prompt.source_places} - texts
+        if all(self._name_in(past, path) for path in named):
+            return {}
+        paths = {*named, *version.stated.paths, *(row.path for row in version.stated.cases())}
+        absent = (path for path in paths - texts if not self._name_in(past, path))
+        return {path: Mount(self.today.tree, path) for path in absent}
+
+    def _under_old_identifiers(self, prompt: PromptFolder, past: Tree) -> dict[str, str]:
+        """The entries of `source` whose constant or key had another name in this commit."""
+        renamed = {}
+        for role, written in self._today(prompt).get("source", {}).items():
+            if not (isinstance(written, str) and "#" in written):
+                continue
+            file, _, key = written.rpartition("#")
+            path = join(prompt.home, file) or file
+            words = set(re.findall(r"\w+", past.text(self._name_in(past, path) or path) or ""))
+            pieces = re.split(r"(\w+)", key)
+            for position, name in enumerate(pieces):
+                if name.isidentifier() and name not in words:
+                    former = self._former_identifiers(path, name)
+                    pieces[position] = next((old for old in former if old in words), name)
+            if "".join(pieces) != key:
+                renamed[role] = f"{file}#{''.join(pieces)}"
+        return renamed
 
     def _old_folders(self, folder: str, files: Sequence[str], past: Tree) -> Iterator[str]:
         if past.is_folder(folder):
@@ -100,13 +143,13 @@ class Registration:
 
     def _config(self, prompt: PromptFolder, past: Tree, old_folder: str) -> dict[str, Any]:
         """Today's prompt.toml. Where the commit has its own, that says what was sent."""
-        config = tomlfile.parse(prompt.tree.text(prompt.config_path) or "", prompt.config_path)
-        path = f"{old_folder}/{layout.PROMPT_FILE}"
-        if (text := past.text(path)) is None:
+        config, path = self._today(prompt), f"{old_folder}/{layout.PROMPT_FILE}"
+        text = past.text(path)
+        if text is None and not self._was_registered(past, old_folder):
             has_template = any(past.is_file(f"{old_folder}/{n}") for n in layout.VERSION_FILES)
             dropped = ("labels", "source") if has_template else ("labels",)
             return {key: value for key, value in config.items() if key not in dropped}
-        then = tomlfile.parse(text, path)
+        then = tomlfile.parse(text or "", path)
         sent = {
             key for (key, *inner), roles in declared(PromptFile) if not inner and Role.SENT in roles
         }
@@ -114,6 +157,12 @@ class Registration:
             sent.discard("model")
         kept = {key: value for key, value in config.items() if key not in sent}
         return kept | {key: value for key, value in then.items() if key in sent}
+
+    def _was_registered(self, past: Tree, old_folder: str) -> bool:
+        """Then the lack of a prompt.toml meant the defaults."""
+        names = {layout.VERSIONS_FOLDER, *layout.TEMPLATE_FILES.values()}
+        has_text = not names.isdisjoint(past.entries(old_folder))
+        return has_text and past.is_file(self.today.settings.path)
 
 
 def loads(catalog: Catalog, id: str) -> bool:

@@ -2,6 +2,7 @@ import argparse
 import asyncio
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 from registry.cli import options, reporting
 from registry.engine.runner import shown_progress
@@ -54,6 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
         reporting.write(report, arguments)
     elif report.repair and not arguments.apply:
         refuse_unusable_patch(evaluation, found, printed=arguments.output is None)
+        if not Path.cwd().samefile(root := evaluation.location.root):
+            print(for_terminal(f"Run git apply in {root}, where its paths start."), file=sys.stderr)
         if arguments.output or not sys.stdout.isatty():
             options.write(found.patch, arguments.output)
         else:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from registry.catalog.catalog import Catalog
+from registry.catalog.lookup import catalog_of
 from registry.engine.run import History, Run
 from registry.engine.tracing import ancestors
 from registry.errors import InvalidFiles, RegistryError, suggest
@@ -68,7 +69,7 @@ class BlindSpots:
     def __iter__(self) -> Iterator[str]:
         """The cause and fix of each."""
         found = [*self._roots(), *self._submodules(), *self._other_configs(), *self._misplaced()]
-        return iter(found or self._none_seen())
+        return iter(found or self._none_seen() or self._registered_later())
 
     @cached_property
     def _submodule_paths(self) -> list[str]:
@@ -134,6 +135,33 @@ class BlindSpots:
                 )
                 return
 
+    @property
+    def _using(self) -> str:
+        repository = self._history.repository
+        is_committed = repository.tree(repository.commit("HEAD")).is_file(self._own.path)
+        return f"{'Take' if is_committed else 'Commit it, and take'} it from today: --using HEAD"
+
+    def _registered_later(self) -> list[str]:
+        """Old commits may edit a prompt that was registered, or given its cases, after them."""
+        run, history = self._run, self._history
+        tip = history.repository.commit("HEAD")
+        if history.head in (None, tip) or "replay" not in run.options.stages:
+            return []
+        tested = {path for change in run.changes if change.cases for path in change.head.sent_paths}
+        changed, edited = set(history.changed_paths) - tested, []
+        with suppress(InvalidFiles):
+            today = catalog_of(history.repository.tree(tip), run.location)
+            for id in run.options.prompts or today.ids:
+                prompt, then = today.find(id), self._head.find(id)
+                if prompt is None or (then and (self._own.exists or then.cases)):
+                    continue
+                if then is None and self._base.find(id):  # the change removes it
+                    continue
+                if prompt.cases and not changed.isdisjoint(prompt.version(prompt.live).depends_on):
+                    edited.append(id)
+        text = f"these commits edit {listed(edited)} before registry was set up to test that"
+        return [f"{text}. Take the cases from today: --using HEAD"] if edited else []
+
     def _none_seen(self) -> list[str]:
         run, own, history = self._run, self._own, self._history
         elsewhere = own.audits or run.policy.audits or run.policy.scan.include
@@ -152,7 +180,7 @@ class BlindSpots:
         if others := [config for config in configs if config != own.path]:
             return [f"{lead}. Name the config that has them: --config {listed(others)}"]
         if not own.exists and history.head and (run.location.root / own.path).is_file():
-            return [f"{lead}: these commits predate {own.path}. Take it from today: --using HEAD"]
+            return [f"{lead}: these commits predate {own.path}. {self._using}"]
         if on_head:
             return [f"{lead}, and git shows no new one. Check that they are not in .gitignore"]
         return [

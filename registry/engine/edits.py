@@ -54,18 +54,26 @@ class Edits:
 
     def _split_version(self, base: Version, head: Version) -> None:
         tree, before, after = self._catalog.tree, base.excerpts, head.excerpts
+        shifted = _shifted_messages(before, after)
         for name in {**before, **after}:
             old, new = before.get(name), after.get(name)
+            if new and name in shifted:
+                place = tree.real_path(new.path), new.span.start
+                self._note(head, place, new, shifted[name])
+                continue
             old, new = new.beside(old) if old and new else (old, new)
             if new is None and old and not old.key and name in _FILE_OF_MESSAGE:
                 new = whole_file(f"{head.folder}/{_FILE_OF_MESSAGE[name]}", "")
             if new and (old or name != new.path):  # a new include is undone with its tag
                 place = tree.real_path(new.path), new.span.start
-                self._excerpts[place], self._old_texts[place] = new, old.text if old else ""
-                self._places.setdefault(head.folder, set()).add(place)
-                self._pieces[place] = list(_split(old.units() if old else [], new.units()))
+                self._note(head, place, new, old.units() if old else [])
             elif old and name == old.path and not tree.is_file(name):
                 self._dropped_includes[name] = old.text
+
+    def _note(self, head: Version, place: _Place, new: Excerpt, old: Sequence[str]) -> None:
+        self._excerpts[place], self._old_texts[place] = new, "".join(old)
+        self._places.setdefault(head.folder, set()).add(place)
+        self._pieces[place] = list(_split(old, new.units()))
 
     def __len__(self) -> int:
         return len(self._edits)
@@ -136,6 +144,36 @@ class Edits:
                 text += "\n" * (was_last and not text.endswith("\n")) + kept
                 was_last = n in (last_old, last_new) if n in wanted else n == last_new
         return text
+
+
+def _shifted_messages(
+    before: Mapping[str, Excerpt], after: Mapping[str, Excerpt]
+) -> dict[str, list[str]]:
+    """Base's units for each message that only took another's place in a list, or made one move.
+
+    Messages are named by position, so a removed one would look like an edit of the next. It is
+    undone into the start of that message instead.
+    """
+    if before.keys() == after.keys():
+        return {}
+    old_texts, new_texts = (
+        {(name.partition(" ")[0], each.text) for name, each in side.items()}
+        for side in (before, after)
+    )
+    shifted = {}
+    for name in before.keys() & after.keys():
+        old, new, role = before[name], after[name], name.partition(" ")[0]
+        if new.key and old.text != new.text:
+            moved_here, moved_away = (role, new.text) in old_texts, (role, old.text) in new_texts
+            if moved_here and not moved_away:
+                *units, last = new.beside(old)[0].units() or [""]
+                shifted[name] = [*units, last.removesuffix("\n") + "\n", *new.units()]
+            elif moved_away:
+                shifted[name] = new.units() if moved_here else []
+    for name in after.keys() - before.keys():
+        if after[name].key and " " in name and (name.split()[0], after[name].text) in old_texts:
+            shifted[name] = after[name].units()
+    return shifted
 
 
 def _split(old: Sequence[str], new: Sequence[str]) -> Iterator[_Piece]:

@@ -161,6 +161,17 @@ def _replay_of_the_past(
         )
     if not ids:
         raise RegistryError(f"No prompt of {options.using} has its text in this range yet.")
+    for id in ids:
+        for prompt in filter(None, (base.find(id), head.find(id))):
+            # Those in a promptfoo or .prompt.yml file stand beside the old text, so no mount helps.
+            if prompt.config.source and prompt.config.source.file:
+                prompt.cases = today.prompt(id).cases
+    if _differ(*(_settings_on_base(tree, settings.path, Contribution()) for tree in trees)):
+        text = (
+            f"this range changes a model in {settings.path}, and --using runs both sides on "
+            f"the models of {options.using}. To compare the two, use --head-model"
+        )
+        noted.reasons.append(Reason(verdict="inconclusive", text=text))
     models = ModelChoice(settings, settings, settings, options.model, options.head_model)
     # An audit tests a running app, which is today's whatever the commit.
     options = replace(options, stages=[stage for stage in options.stages if stage != "audit"])

@@ -63,12 +63,13 @@ class Repository:
             return found
         if not self.find("HEAD"):
             raise RegistryError("This repository has no commit yet. Commit your prompts first.")
-        branch = ref.removeprefix("origin/")
+        name = re.split(r"[~^]", ref)[0]
+        branch = name.removeprefix("origin/")
         fetch = f"git fetch origin {branch}:refs/remotes/origin/{branch}"
         if self.is_shallow():
-            raise RegistryError(
-                f"'{ref}' is not in this shallow clone. Fetch it with: {fetch} && {_UNSHALLOW}"
-            )
+            is_ancestor = re.fullmatch(r"[0-9a-f]{7,}", name) or (name and self.find(name))
+            commands = _UNSHALLOW if is_ancestor else f"{fetch} && {_UNSHALLOW}"
+            raise RegistryError(f"'{ref}' is not in this shallow clone. Fetch it with: {commands}")
         names = self.run("for-each-ref", "--format=%(refname:short)").decode(errors="replace")
         raise RegistryError(
             f"'{ref}' is not a branch, tag or commit here. {suggest(ref, names.split())} "
@@ -216,6 +217,23 @@ def former_names(repository: Repository, tip: str, path: str) -> list[str]:
     words = [w.strip("\n") for w in nul_separated(repository.run(*_LOG, *options, tip, "--", path))]
     moves = zip(words[::3], words[1::3], strict=True)
     return [old for _, old in takewhile(lambda move: move[0].startswith("R"), moves)]
+
+
+def former_identifiers(repository: Repository, tip: str, path: str, name: str) -> list[str]:
+    """The earlier names of a constant or key, newest first, from lines that changed only in it."""
+    options = ("--follow", "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv")
+    log = repository.run(*_LOG, *options, "--format=", tip, "--", path).decode(errors="replace")
+    names = [name]
+    for change in log.split("diff --git "):
+        removed, added = (re.findall(rf"(?m)^[{sign}](.*)", change) for sign in "-+")
+        word = re.compile(rf"\b{re.escape(names[-1])}\b")
+        if not any(map(word.search, removed)):
+            parts = (word.split(line, maxsplit=1) for line in added if word.search(line))
+            shapes = (r"(\w+)".join(map(re.escape, around)) for around in parts)
+            matches = (re.fullmatch(shape, line) for shape in shapes for line in removed)
+            if match := next(filter(None, matches), None):
+                names.append(match[1])
+    return names[1:]
 
 
 def merged_authors(repository: Repository, merge: Commit, paths: Collection[str]) -> list[str]:

@@ -95,11 +95,13 @@ class _Search:
             return self._give_up(
                 f"{self._case.name} sends the same request at {refs[0]} and {refs[1]}, so the "
                 "prompt did not break it. If it passed then and fails now, the model has changed"
+                + self._about_the_model(first, last)
             )
         stretch = self._stretch(good, bad)
         if not await self._bisection.drops(first.key, last.key):
-            return self._give_up(self._about_the_ends(first, last, refs))
-        position = await self._bisection.first_failing([each.key for each in stretch.snapshots])
+            ends = self._about_the_ends(first, last, refs)
+            return self._give_up(ends + self._about_the_model(first, last))
+        position = await self._lasting_break([each.key for each in stretch.snapshots])
         if position is None:
             many = counted(len(stretch.snapshots) - 1, "commit")
             return self._give_up(
@@ -109,6 +111,25 @@ class _Search:
         while inner := await self._inside_merge(stretch, position):
             stretch, position = inner
         return await self._name(stretch, position)
+
+    async def _lasting_break(self, keys: Sequence[str]) -> int | None:
+        """A break that a later commit reverted is not why the case fails at the end."""
+        position = await self._bisection.first_failing(keys)
+        if position is None or keys[position - 1] not in keys[position:-1]:
+            return position
+        revert = keys.index(keys[position - 1], position)
+        later = await self._lasting_break(keys[revert:])
+        return position if later is None else revert + later
+
+    def _about_the_model(self, first: Snapshot, last: Snapshot) -> str:
+        keys = [model.key for model in last.subject.target(self._run.resources).models]
+        if not (changed := self._history.model_change(first.commit, last.commit, keys)):
+            return ""
+        commit, key = changed
+        return (
+            f". Commit {commit.id[:12]} ({commit.subject}) changed [models.{key}], and bisect runs "
+            "every commit on today's model. Try the earlier one with: registry test --model NAME"
+        )
 
     def _end(self, commit: str, ref: str) -> Snapshot:
         try:
@@ -142,7 +163,7 @@ class _Search:
                 is_known or await self._bisection.drops(keys[0], keys[-1])
             ):
                 continue
-            if (inner := await self._bisection.first_failing(keys)) is not None:
+            if (inner := await self._lasting_break(keys)) is not None:
                 return branch, inner
         return None
 

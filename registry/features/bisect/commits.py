@@ -1,6 +1,7 @@
 """The commits of a range that change what one case sends, read from git with no checkout."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,11 +12,19 @@ from registry.catalog.lookup import select
 from registry.catalog.registration import Registration
 from registry.engine.run import Run
 from registry.engine.subjects import CatalogSubject, ChainSubject, PromptSubject
+from registry.engine.trust import TESTED_FIELDS
 from registry.errors import InvalidFiles, NotFound
 from registry.hashing import digest
+from registry.settings import load_settings
 from registry.tree.base import within
 from registry.tree.mounts import MountedTree
-from registry.tree.repository import Commit, Repository, WatchedTree, commits_between
+from registry.tree.repository import (
+    Commit,
+    Repository,
+    WatchedTree,
+    commits_between,
+    commits_touching,
+)
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,23 @@ class CaseHistory:
                         made.skipped.setdefault(0, {}).update(unloaded)  # now known to be harmless
             previous = commit.id
         return made
+
+    def model_change(self, good: str, bad: str, keys: Collection[str]) -> tuple[Commit, str] | None:
+        """The last commit that changed one of these entries of [models], and the entry."""
+        path = self._run.head.settings.path
+
+        def model(commit: str, key: str) -> list[object] | None:
+            with suppress(InvalidFiles):
+                if entry := load_settings(self._repository.tree(commit), path).models.get(key):
+                    return [getattr(entry, name) for name in TESTED_FIELDS]
+            return None
+
+        for commit in commits_touching(self._repository, f"{good}..{bad}", [path]):
+            for key in keys if commit.parents else ():
+                before, after = model(commit.parents[0], key), model(commit.id, key)
+                if before and after and before != after:
+                    return commit, key
+        return None
 
     def _reads_any(self, paths: Sequence[str]) -> bool:
         watched = ["" if path == "." else path for path in self._watched]
