@@ -84,7 +84,7 @@ def test_using_is_no_pass_if_the_edited_constant_had_another_name(project, serve
     old = project.commit({**files, "p.py": "OLD = 'a'"})
     new = project.commit({"p.py": "OLD = 'b'"})
     source = {"data/prompts/p/prompt.toml": 'source = { system = "p.py#NEW" }'}
-    project.commit({**source, "p.py": "NEW = 'b'"})
+    project.commit({**source, "p.py": "NEW = 'c'"})  # edited too, so it cannot be followed
     result = project.run("diff", f"{old}..{new}", "--using", "main", "--format", "json")
     assert result.json["verdict"] == "inconclusive"
     assert result.json["headline"].startswith("p.py changed, and p cannot be read")
