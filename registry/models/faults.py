@@ -1,7 +1,7 @@
 """Why one attempt got no answer, in terms that are the same for every provider.
 
 Providers use one status for different things, so the words of the error decide.
-tests/models/documented_errors.toml holds the replies behind each pattern, with their sources.
+tests/models/documented_errors.toml and test_other_servers.py hold the replies behind the patterns.
 """
 
 import re
@@ -18,6 +18,7 @@ _QUOTED_CHARACTERS = 300
 _FILTER = (
     r"content_filter|content_policy_violation|ResponsibleAIPolicyViolation|invalid_prompt"
     r"|cyber_policy|blocked by content filtering|(prompt|input) was flagged|flagged_input"
+    r"|Content Exists Risk|data_?inspection_?failed"
 )
 _TOO_LONG = r"context[ _](length|window|size|limit)|too (long|large)|too many (input )?tokens"
 _KEY = r"api.?key.(not valid|invalid|expired)|(invalid|incorrect).api.?key"
@@ -25,6 +26,7 @@ _DENIED = r"key|token|credential|authenticat|authori[sz]|permission|have access|
 _NO_CREDIT = (
     r"insufficient_quota|credit.balance|billing_hard_limit|API usage limits"
     r"|(spend|usage)_limit_(exceeded|reached)|(budget|key) limit exceeded"
+    r"|budget_exceeded|Budget has been exceeded"
 )
 _DAILY = r"per.?day"
 _WAIT = r"(?:retryDelay\W+|(?:retry|try again) (?:in|after) )(\d{1,9}(?:\.\d+)?) ?(ms\b|s)"
