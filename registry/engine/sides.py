@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from registry.catalog.catalog import Catalog
 from registry.catalog.chains import ChainFolder, find_chain
@@ -69,6 +69,35 @@ def two_versions(location: Location, options: Options, old: str, new: str) -> Ru
     )
 
 
+class _Sides(NamedTuple):
+    """Two revisions, once it is decided whose config and cases each is read with."""
+
+    base: Catalog
+    head: Catalog
+    trusted: Catalog
+    models: ModelChoice
+    revisions: "Revisions"
+    history: History
+
+    def run(self, location: Location, options: Options, ids: set[str], noted: Contribution) -> Run:
+        base, head, trusted, models, revisions, history = self
+        changes = pair_prompts(base, head, ids, models, noted)
+        run = Run(
+            location,
+            options,
+            head,
+            trusted,
+            models,
+            changes,
+            base,
+            history,
+            Revision(ref=revisions.head_ref, commit=revisions.head),
+            Revision(ref=revisions.base_ref, commit=revisions.merge_base),
+            noted,
+        )
+        return with_chains(run)
+
+
 def two_revisions(location: Location, options: Options, written: str | None) -> Run:
     from registry.engine.affected import affected_ids
     from registry.engine.discovery import BlindSpots, config_on_base, refuse_sparse
@@ -104,20 +133,8 @@ def two_revisions(location: Location, options: Options, written: str | None) -> 
     every = options.head_model or _differ(before, own) or {*before.roots} != {*own.roots}
     ids = {*base.ids, *head.ids} if every else affected_ids(base, head, history)
     ids = _narrowed(ids, base, head, options.prompts)
-    run = Run(
-        location,
-        options,
-        head,
-        trusted,
-        models,
-        pair_prompts(base, head, ids, models, noted),
-        base,
-        history,
-        Revision(ref=revisions.head_ref, commit=revisions.head),
-        Revision(ref=revisions.base_ref, commit=revisions.merge_base),
-        noted,
-    )
-    run = with_chains(run)
+    sides = _Sides(base, head, trusted, models, revisions, history)
+    run = sides.run(location, options, ids, noted)
     unseen = BlindSpots(run, base, history, own)
     noted.reasons += (Reason(verdict="inconclusive", text=text) for text in unseen)
     if revisions.tip == revisions.merge_base:
@@ -175,20 +192,9 @@ def _replay_of_the_past(
     models = ModelChoice(settings, settings, settings, options.model, options.head_model)
     # An audit tests a running app, which is today's whatever the commit.
     options = replace(options, stages=[stage for stage in options.stages if stage != "audit"])
-    run = Run(
-        location,
-        options,
-        head,
-        today,
-        models,
-        pair_prompts(base, head, ids, models, noted),
-        base,
-        History(repository, revisions.merge_base, revisions.head, paths),
-        Revision(ref=revisions.head_ref, commit=revisions.head),
-        Revision(ref=revisions.base_ref, commit=revisions.merge_base),
-        noted,
-    )
-    return with_chains(run)
+    history = History(repository, revisions.merge_base, revisions.head, paths)
+    sides = _Sides(base, head, today, models, revisions, history)
+    return sides.run(location, options, ids, noted)
 
 
 def _trusted(
