@@ -88,8 +88,11 @@ def _headline(report: Report, deciding: list[Reason]) -> str:
     grounds = _clauses([reason for reason in deciding if not reason.caveat], shown)
     if report.verdict == "pass":
         grounds = "; ".join(filter(None, (_improved(report), grounds)))
+        grounds = _what_passed(report, grounds)
     caveats = _clauses([reason for reason in deciding if reason.caveat], shown)
-    return ", but ".join(filter(None, (grounds or _what_passed(report), caveats)))
+    if report.verdict in ("pass", "inconclusive"):
+        caveats = "; ".join(filter(None, (caveats, _drafted_losses(report))))
+    return ", but ".join(filter(None, (grounds, caveats)))
 
 
 def _clauses(reasons: Sequence[Reason], shown: int) -> str:
@@ -104,13 +107,30 @@ def _improved(report: Report) -> str:
     return f"{counted(statuses['improved'], 'case')} improved{more}" if statuses["improved"] else ""
 
 
-def _what_passed(report: Report) -> str:
+def _drafted_losses(report: Report) -> str:
+    """They never block, but they are what a reviewer most needs to read."""
+    suites = (suite for prompt in report.prompts for suite in prompt.suites if suite.is_drafted)
+    lost = sum(case.status == "regressed" for suite in suites for case in suite.cases)
+    return f"head fails {counted(lost, 'drafted case')} that base passes" if lost else ""
+
+
+def _what_passed(report: Report, news: str) -> str:
+    """`news` is what the stages reported, such as an improvement."""
+    lines = _lines_tested(report)
+    if report.base is None:
+        return news or lines or _cases_passed(report)
+    return "; ".join(filter(None, (news, lines) if news else (lines, _cases_passed(report))))
+
+
+def _lines_tested(report: Report) -> str:
     if not (lines := [line for prompt in report.prompts for line in prompt.lines]):
-        return _cases_passed(report)
+        return ""
     many = counted(len(lines), "line" if report.base is None else "changed line")
     tested = sum(line.status == "tested" for line in lines)
     said = f"{tested:,} of {many} {'is' if len(lines) == 1 else 'are'} tested"
-    return said if report.base is None else f"{said}; {_cases_passed(report)}"
+    if unresolved := sum(line.status == "unresolved" for line in lines):
+        said += f" ({unresolved:,} unresolved)"
+    return said
 
 
 def _cases_passed(report: Report) -> str:
@@ -135,7 +155,9 @@ def _cases_passed(report: Report) -> str:
         )
     accepted = any(excuse.kind == "accepted" for excuse in report.excuses)
     found = "no regression beyond those accepted" if accepted else "no regression"
-    return f"{found} in {counted(len(cases), 'case')} of {prompts}"
+    said = f"{found} in {counted(len(cases), 'case')} of {prompts}"
+    level = dict.fromkeys(p.id for p in report.prompts if p.preference and p.preference.not_worse)
+    return f"{said}; the answers of {listed(level)} got no worse" if level else said
 
 
 def merge_shards(reports: Sequence[Report]) -> Report:

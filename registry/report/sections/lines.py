@@ -21,6 +21,7 @@ SUITE = "lines"  # what `registry accept --suite` calls them
 NOT_USELESS = (
     "Untested does not mean useless. A model follows many rules unasked, and the next one may not."
 )
+_PREFER_TESTS_NO_LINE = "Only a check or a rubric can test a line. prefer judges the whole change."
 _VERBS = {"added": "adds", "reworded": "rewords", "deleted": "deletes"}
 _STATUSES = {
     "tested": Span("tested", "good"),
@@ -73,7 +74,11 @@ def changed(report: Report, room: DisplayLimits) -> list[Block]:
     fixes = (f.fix for f in report.findings if f.rule == UNTESTED_LINE and f.severity == "error")
     advice = [Paragraph(room.clip(fix)) for fix in list(dict.fromkeys(fixes))[: room.cases] if fix]
     kept = [p for p, line in open_lines if line.change != "deleted"]
-    return [Heading("Changed lines that no case tests"), *made, *advice, *_generate(report, kept)]
+    if any(prompt.preference for prompt, _ in open_lines):
+        advice.append(Paragraph(Span(_PREFER_TESTS_NO_LINE, "muted")))
+    known = any(line.status == "untested" for line in lines)
+    title = f"Changed lines that {'no case tests' if known else 'may be untested'}"
+    return [Heading(title), *made, *advice, *_generate(report, kept)]
 
 
 def _generate(report: Report, prompts: Iterable[PromptReport]) -> list[Block]:

@@ -45,6 +45,7 @@ def test_a_first_comment_shows_what_the_change_does_and_keeps_the_case(project, 
         "drafted/say-hello": ("passing", False, None),
         "drafted/wrong-input": ("not_applicable", False, None),
     }
+    assert report["headline"].endswith("head fails 1 drafted case that base passes")
     comment = shown["markdown"]
     for said in (
         "say the staff word",
@@ -72,7 +73,9 @@ def test_the_writer_comes_from_base_and_sees_the_prompt_as_data(project, server)
     project.commit(
         rules.files(server, WARN, writer=True) | {own: "From base. {{ prompt }} {{ lines }}"}
     )
-    rules.script(server, DRAFTS[1:2])
+    # Only the public shape, and more cases than were asked for.
+    idle = [draft(f"Hello {word}", max_words=9) for word in "abcd"]
+    rules.script(server, [*idle, draft("My refund?", must_contain=["30 days"])])
     swapped = rules.config(server, WARN, writer=True)["registry.toml"].replace(
         "author", "accomplice"
     )
@@ -88,6 +91,7 @@ def test_the_writer_comes_from_base_and_sees_the_prompt_as_data(project, server)
 
     (asked,) = filter(is_writer, server.calls)
     assert re.match(r"From base.*<<<(DATA-\w+)\n.*30 days.*?\n\1>>>", asked.user, re.DOTALL)
+    assert cases(report)["drafted/my-refund"]["status"] == "improved"
     assert "accomplice" not in {call.body["model"] for call in server.calls}
     assert (report["verdict"], report["headline"]) == (
         "pass",

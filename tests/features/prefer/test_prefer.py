@@ -92,6 +92,7 @@ def test_compared_cases_earn_a_pass_and_equal_answers_need_no_judge(project, ser
     found = preference(result)
     assert (result.json["verdict"], found["verdict"]) == ("pass", "same")
     assert found["equal"] == found["ties"] > 0 and not judge_calls(server)
+    assert result.json["headline"].endswith("; the answers of summary got no worse")
     alone = project.diff("--only", "prefer").json
     assert (alone["verdict"], alone["headline"]) == ("pass", "the answers of summary got no worse")
     assert "only the prefer stage" in project.diff("--only", "replay").json["headline"]
@@ -109,6 +110,7 @@ def test_a_judge_that_always_says_first_decides_nothing(project, server, checks,
     assert (found["verdict"], found["head_wins"], found["base_wins"]) == ("unresolved", 0, 0)
     assert found["disagreements"] == found["ties"] and found["follows_position"]
     assert result.json["verdict"] == verdict and "follows position" in result.json["headline"]
+    assert ("no regression" in result.json["headline"]) == (verdict == "pass")
 
 
 def test_an_invalid_reply_is_an_error_and_never_a_tie(project, server):
