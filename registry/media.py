@@ -138,6 +138,28 @@ def with_media(messages: Iterable[Mapping[str, Any]], inputs: Any) -> list[dict[
     ]
 
 
+def in_parts(parts: list[dict[str, Any]], inputs: Any) -> list[dict[str, Any]]:
+    """Parts that code has built, with the real content where it put a marker. Raises BadMedia."""
+    known = {str(media): media for media in media_in(inputs)}
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(item) for key, item in value.items()}
+        if not (isinstance(value, str) and (found := _MARKER.search(value)) and found[0] in known):
+            return value
+        media, before = known[found[0]], value[: found.start()]
+        is_encoded = re.fullmatch(r"data:[^,]*;base64,", before) and media.url.startswith("data:")
+        if found.end() < len(value) or (before and not is_encoded):
+            raise BadMedia("it puts an image or a PDF inside other text of a content part")
+        return before + media.url.partition(",")[2] if before else media.url
+
+    result: list[dict[str, Any]] = []
+    for part in parts:
+        content = placed(part["text"], inputs) if isinstance(part.get("text"), str) else ""
+        result += content if isinstance(content, list) else [filled(part)]
+    return result
+
+
 def text_of(content: Any) -> str:
     """A message's content as text, with "[image]" or "[PDF name]" in place of each such part."""
     if not isinstance(content, list):

@@ -23,7 +23,7 @@ from registry.formats.templates import EVERY_INPUT
 from registry.formats.version import Message, Version
 from registry.globs import matches_any
 from registry.hashing import digest
-from registry.media import Content, with_media
+from registry.media import BadMedia, Content, in_parts, with_media
 from registry.settings.types import parameter_faults
 from registry.tree.base import Tree, join
 
@@ -103,8 +103,14 @@ class BuiltVersion(Version):
         return self.builder() is not None
 
     def render(self, inputs: Mapping[str, Any], history: History = ()) -> list[Message]:
-        messages = with_history(self.built(inputs).messages, history)
-        return with_media(messages, self.values(inputs))
+        messages, values = self.built(inputs).messages, self.values(inputs)
+        try:
+            for message in (each for each in messages if isinstance(each["content"], list)):
+                message["content"] = in_parts(message["content"], values)
+        except BadMedia as error:
+            fix = "Give the input as the part's whole URL."
+            raise invalid(*self.place, f"{self.program} failed: {error}", fix) from error
+        return with_media(with_history(messages, history), values)
 
     def user_message(self, inputs: Mapping[str, Any]) -> Content | None:
         sent = (m["content"] for m in reversed(self.render(inputs)) if m["role"] == "user")

@@ -8,7 +8,11 @@ from registry.authoring.finding import named_texts
 from registry.authoring.finding.named_texts import NamedText
 from registry.authoring.finding.search import Candidate, Kind, Search, role_named
 from registry.authoring.finding.usage import is_test
-from registry.authoring.finding.wording import may_hold_a_prompt, reads_like_a_prompt
+from registry.authoring.finding.wording import (
+    holds_test_data,
+    may_hold_a_prompt,
+    reads_like_a_prompt,
+)
 from registry.errors import InvalidFiles
 from registry.formats import Locator
 from registry.formats.data.keys import KeyFormat, Steps, dotted, steps_to, strings_in, value_at
@@ -62,7 +66,7 @@ def _in_file(search: Search, path: str, keys: Sequence[str]) -> Iterator[Candida
     if len(likely) + len(lists) > _MOST_IN_A_FILE:
         return
     for at in sorted(filter(None, lists), key=dotted):
-        if search.asked or not _ANSWERS.search(dotted(at)):
+        if search.asked or not _is_test_data(dotted(at)):
             yield named_texts.as_messages(search, Locator(path, dotted(at)))
     tables = {at[:-1] for at in likely}
     wanted = [
@@ -81,8 +85,12 @@ def _is_message(strings: Mapping[Steps, str], at: Steps) -> bool:
     return is_listed and (*at[:-1], "role") in strings
 
 
+def _is_test_data(key: str) -> bool:
+    return bool(_ANSWERS.search(key)) or any(map(holds_test_data, key.split(".")[:-1]))
+
+
 def _is_likely(text: str, key: str, path: str) -> bool:
-    return not _ANSWERS.search(key) and reads_like_a_prompt(text, key.rpartition(".")[2], path)
+    return not _is_test_data(key) and reads_like_a_prompt(text, key.rpartition(".")[2], path)
 
 
 DATA = Kind(_claims, _candidates)

@@ -6,13 +6,23 @@ from collections.abc import Iterator, Sequence
 
 from registry.authoring.finding.search import Candidate, Kind, Search, role_named, words_in
 from registry.authoring.finding.usage import is_test
-from registry.authoring.finding.wording import inputs_in, sets_a_role, syntax_of
+from registry.authoring.finding.wording import (
+    holds_test_data,
+    inputs_in,
+    names_an_answer,
+    reads_like_a_prompt,
+    sets_a_role,
+    syntax_of,
+)
 from registry.errors import InvalidFiles
-from registry.formats import Locator
+from registry.formats import CODE_ENDINGS, Locator
+from registry.formats.code.prose import OTHER_LANGUAGES
 from registry.globs import matches_any
 
 _JINJA = (".jinja", ".jinja2", ".j2")
 _ENDINGS = (*_JINJA, ".md", ".markdown", ".txt", ".prompt")
+# Before the ending, as in main.py.j2.
+_CODE_TEMPLATES = (*CODE_ENDINGS, *OTHER_LANGUAGES, ".html", ".css", ".sql", ".sh")
 # Documentation, and instructions for coding assistants, which the application does not send.
 _NOT_PROMPTS = re.compile(
     r"(?i)[._]|(readme|changelog|license|contributing|requirements|agents|claude|gemini|skill)\b"
@@ -26,11 +36,26 @@ def _is_text(search: Search, place: Locator) -> bool:
     *folders, name = path[len(settings.folder) :].lstrip("/").lower().split("/")
     if not name.endswith(_ENDINGS) or _NOT_PROMPTS.match(name) or ".github" in folders:
         return False
+    stem = posixpath.splitext(name)[0]
+    if stem.endswith(_CODE_TEMPLATES) or _is_an_answer(search, place, folders):
+        return False
     if "prompt" in name or "system" in words_in(name) or any("prompt" in f for f in folders):
         return True
     if matches_any(path, settings.scan.include, settings.folder):
         return True
     return not is_test(path) and sets_a_role((search.tree.text(path) or "")[:120])
+
+
+def _is_an_answer(search: Search, place: Locator, folders: Sequence[str]) -> bool:
+    """By its name, unless it gives orders or has blanks, as prompts/answer.txt would."""
+    stem = _stem(place)
+    if not (
+        names_an_answer(stem) or any(holds_test_data(f) or names_an_answer(f) for f in folders)
+    ):
+        return False
+    text = search.tree.text(place.path) or ""
+    is_named = "prompt" in stem.lower() or role_named(stem)
+    return not (is_named or reads_like_a_prompt(text) or syntax_of(search, [text]) != "plain")
 
 
 def _texts(search: Search, places: Sequence[Locator]) -> Iterator[Candidate | InvalidFiles]:

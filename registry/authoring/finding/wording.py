@@ -22,6 +22,12 @@ _TASK = re.compile(
 _PROMPT_WORDS = {"prompt", "prompts", "instructions", "instruction", "persona", "system"}
 # Text for people, whatever it says.
 _OTHER_WORDS = {"error", "help", "usage", "email", "description", "sql", "html", "banner", "doc"}
+_ON_SCREEN = {"placeholder", "label", "tooltip", "hint", "title", "class"}  # as a name's last word
+# Test data, by the last word of a name or by any word of it.
+_ANSWER_WORDS = {"answer", "output", "response", "reply", "result", "completion", "reference"}
+_ANSWER_WORDS |= {"target", "actual", "snapshot", "approved"}
+_EXPECTED_WORDS = {"expected", "golden", "gold", "ideal", "truth"}
+_CASES = {"case", "test", "testcase", "testdata", "fixture", "dataset", "snapshot", "result"}
 _WEB_PAGE = re.compile(r"</(?:div|span|p|a|td|body)>")
 _HINT = re.compile(r"(?i)prompt|instruction|persona\b|system")
 
@@ -29,6 +35,20 @@ _HINT = re.compile(r"(?i)prompt|instruction|persona\b|system")
 def has_prompt_name(name: str) -> bool:
     words = set(words_in(name))
     return bool(words & _PROMPT_WORDS) and not words & _OTHER_WORDS
+
+
+def names_an_answer(name: str) -> bool:
+    """As `expected_output` and `groundTruth` do, and `answer_prompt` does not."""
+    words = [word.removesuffix("s") for word in words_in(name) if not word.isdecimal()]
+    if set(words) & _EXPECTED_WORDS:
+        return words[0] == "expected" or not has_prompt_name(name)
+    return bool(words) and words[-1] in _ANSWER_WORDS and not has_prompt_name(name)
+
+
+def holds_test_data(name: str) -> bool:
+    """Of a folder, or of a key with others under it."""
+    words = words_in(name)
+    return bool(set(words) & _EXPECTED_WORDS) or "".join(words[-1:]).removesuffix("s") in _CASES
 
 
 def sets_a_role(text: str) -> bool:
@@ -42,7 +62,9 @@ def reads_like_a_prompt(text: str, name: str = "", path: str = "") -> bool:
         return False
     if sets_a_role(text) or _TASK.search(text[:2000]):
         return words >= 4
-    if _WEB_PAGE.search(text):
+    if _WEB_PAGE.search(text) or set(words_in(name)[-1:]) & _ON_SCREEN:
+        return False
+    if names_an_answer(name) and not re.search(r"\{ *\w+ *\}", text):  # an answer has no blanks
         return False
     if has_prompt_name(name):
         return words >= 6 and not re.search(r"(?i)(\[y/n\]|\(y/n\)|[:>?] )\s*$", text)
