@@ -9,7 +9,7 @@ from registry.formats import Locator
 from registry.formats.code import expressions as e
 from registry.formats.code.format import CodeFormat
 from registry.formats.code.langchain import Construction, template_reading, text_reading
-from registry.formats.code.reader import Reader, Term
+from registry.formats.code.reader import InputItems, Reader, Term
 from registry.formats.composed import part_of
 from registry.formats.conversations import SourceFile
 from registry.formats.data.keys import KeyFormat, steps_to, value_at
@@ -144,7 +144,7 @@ def _conversation(
         if not isinstance(reader.followed(term).node, e.Items | e.Sum | e.Call):
             fix = f"For one message, set system or user in place of file. {_EXAMPLE}"
             raise invalid(*term.place, f"{reader.key} is not a list of messages", fix)
-        for item in reader.items(term):
+        for item in reader.items(term, with_inputs=True):
             yield from _message(reader, item, syntax, defaults)
         return
     defaults |= {name: _known(reader, value) for name, value in made.partials.items()}
@@ -168,6 +168,9 @@ def _known(reader: Reader, term: Term) -> Any:
 def _message(
     reader: Reader, term: Term, syntax: "Syntax | None", defaults: dict[str, Any]
 ) -> Iterator[_Entry]:
+    if isinstance(term.node, InputItems):
+        yield _Earlier(term.node.name, term.place)
+        return
     if made := Construction.of(reader, term):
         yield from _from_class(made, defaults)
         return
@@ -183,6 +186,8 @@ def _message(
         raise _not_a_message(reader, found)
     if (name := _known(reader, role)) == "placeholder":
         yield _Earlier(str(_known(reader, text)).strip("{}"), text.place)
+    elif isinstance(reader.followed(text).node, e.Items):
+        raise reader.refusal(text, "this message's content is a list of parts")
     else:
         reading = template_reading(reader, text, syntax) if syntax else reader.reading(text)
         yield _Turn(_role(name, role.place), reading)

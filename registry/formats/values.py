@@ -1,6 +1,8 @@
 """What a string in code comes to: text, or a few known operations that still wait for inputs."""
 
 import inspect
+import json
+import math
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
@@ -76,6 +78,58 @@ def _javascript_replace(text: str, old: str, new: Any, count: int) -> str:
     return re.sub(re.escape(old), replacement, text, count=count)
 
 
+def _repeat(text: str, times: int) -> str:
+    _require_room(len(text) * times)
+    return str.__mul__(text, times)
+
+
+def _python_json(value: Any, indent: int | None, ensure_ascii: bool, sort_keys: bool) -> str:
+    if indent is not None and indent > 16:
+        raise ValueError("the indent is too great")
+    return json.dumps(value, indent=indent, ensure_ascii=ensure_ascii, sort_keys=sort_keys)
+
+
+def javascript_json(value: Any, indent: int | str = 0) -> str:
+    """`JSON.stringify(value, null, indent)`."""
+    data, separators = javascript_data(value), (",", ": " if indent else ":")
+    width = indent[:10] if isinstance(indent, str) else min(indent, 10)
+    return json.dumps(data, ensure_ascii=False, indent=width or None, separators=separators)
+
+
+def javascript_data(value: Any, text: Callable[[Any], str] = javascript_text) -> Any:
+    """JSON data, with keys in JavaScript's order, in which whole numbers come first."""
+    if isinstance(value, Mapping):
+        pairs = [(text(key), javascript_data(item, text)) for key, item in value.items()]
+        return dict(sorted(pairs, key=lambda pair: _index(pair[0])))
+    if isinstance(value, list | tuple):
+        return [javascript_data(item, text) for item in value]
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
+        return int(value)
+    return value if value is None or isinstance(value, int | float) else text(value)
+
+
+def _index(key: str) -> float:
+    return int(key) if re.fullmatch(r"0|[1-9][0-9]{0,8}", key) else math.inf
+
+
+def _javascript_dedent(text: str) -> str:
+    """As npm's `dedent`, for which a line that is not indented does not lower the margin."""
+    indents = re.findall(f"(?m)^((?:(?!\n)[{JAVASCRIPT_SPACE}])++).", text)
+    margin = min(map(len, indents), default=0)
+    lines = (line[margin:] if line[:1] in " \t" else line for line in text.split("\n"))
+    return "\n".join(lines).strip(JAVASCRIPT_SPACE)
+
+
+def _tagged_dedent(text: str) -> str:
+    """As a tag, it also reads the escapes in the values that were put into the text."""
+    letters = dict(zip("ntrvbf0", "\n\t\r\v\b\f\0", strict=True))
+    return re.sub(
+        r"\\(?:([ntrvbf0])|x([\da-fA-F]{2})|u([\da-fA-F]{4})|u\{([\da-fA-F]{1,6})\})",
+        lambda found: letters.get(found[1]) or chr(int(found[found.lastindex or 0], 16)),
+        _javascript_dedent(text),
+    )
+
+
 def _require_room(size: int) -> None:
     if size > limits.TEMPLATE_OUTPUT_CHARACTERS:
         raise ValueError(f"it builds over {limits.TEMPLATE_OUTPUT_CHARACTERS:,} characters")
@@ -87,6 +141,13 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "javascript join": _javascript_join,
     "javascript replace": lambda text, old, new: _javascript_replace(text, old, new, 1),
     "javascript replaceAll": lambda text, old, new: _javascript_replace(text, old, new, 0),
+    "javascript json": javascript_json,
+    "javascript dedent": _javascript_dedent,
+    "tagged dedent": _tagged_dedent,
+    "python json": _python_json,
+    "repeat": _repeat,
+    "len": len,
+    "slice": lambda whole, start, stop: whole[start:stop],
     "list": lambda *items: list(items),
     "concat": lambda *texts: _join(texts, ""),
     "item": lambda owner, key: len(owner) if key == "length" and _has_length(owner) else owner[key],
@@ -95,6 +156,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "dedent": textwrap.dedent,
     "cleandoc": inspect.cleandoc,
     **{name: getattr(str, name) for name in ("strip", "lstrip", "rstrip", "upper", "lower")},
+    **{name: getattr(str, name) for name in ("title", "capitalize")},
 }
 _CONVERSIONS = ("python text", "javascript text")
 

@@ -153,7 +153,7 @@ def test_names_are_followed(code, key, text):
         ("let X = 'a';\nfunction f() { X += 'b'; }", 2, "set more than once"),
         ("const R = ['a'];\nR.push('b');\nconst X = R.join('')", 2, "set more than once"),
         ("const P = { a: 'a',\n ...other };\nconst X = P.a", 2, "may replace it"),
-        ("import dedent from 'dedent';\nconst X = dedent`a`", 2, "reads the template"),
+        ("import dedent from 'dedent';\nconst X = dedent`a\\n`", 2, "reads the template"),
         ("import { R } from 'package';\nconst X = `${R}`", 1, "not a constant of the repository"),
         ("const a = <b>hi</b>;\nconst X = `a", 2, "cannot be parsed"),
         ("const XS = 'a'", None, "no constant X"),

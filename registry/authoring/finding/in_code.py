@@ -15,6 +15,8 @@ from registry.formats.code import expressions as e
 from registry.formats.code.format import CodeFormat
 from registry.formats.values import outline
 
+_INSTRUCTIONS = ("instructions", "instruction", "system", "systemprompt", "systemmessage")
+
 
 def _claims(search: Search, place: Locator) -> bool:
     if not place.path.lower().endswith(CODE_ENDINGS):
@@ -87,8 +89,19 @@ def _definitions(module: e.Module) -> Iterator[tuple[str, e.Node]]:
         if isinstance(node, e.Table):
             members = node.members.items()
             yield from ((f"{name}.{key}", member) for key, member in members if key.isidentifier())
+        elif isinstance(node, e.Call) and (keys := _instructions_in(node)):
+            yield from ((f"{name}.{key}", node.named[key]) for key in keys)
         elif node and not isinstance(node, e.Import | e.Name) and not name.startswith("__"):
             yield name, node
+
+
+def _instructions_in(call: e.Call) -> list[str]:
+    """As agent libraries take them. One that is a constant is found under its own name."""
+    return [
+        key
+        for key, node in call.named.items()
+        if "".join(words_in(key)) in _INSTRUCTIONS and isinstance(node, e.Text | e.Sum | e.Method)
+    ]
 
 
 def _read(search: Search, place: Locator, chosen: bool) -> _Found:

@@ -100,6 +100,12 @@ class Call(Node):
     arguments: list[Node]
     keywords: dict[str, Node] = field(default_factory=dict)
 
+    @property
+    def named(self) -> dict[str, Node]:
+        """Python's keyword arguments, or the members of JavaScript's object of options."""
+        tables = (each.members for each in self.arguments if isinstance(each, Table))
+        return {key: node for table in (*tables, self.keywords) for key, node in table.items()}
+
 
 @dataclass(eq=False)
 class Method(Node):

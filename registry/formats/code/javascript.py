@@ -32,7 +32,9 @@ _METHODS = {
     **{name: f"javascript {name}" for name in ("join", "replace", "replaceAll")},
     "toUpperCase": "upper",
     "toLowerCase": "lower",
+    "repeat": "repeat",
 }
+_DEDENT = ("dedent", "default")  # the npm package, and its export
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _EXPORT = "export "  # before a name that only other files see
 
@@ -71,6 +73,12 @@ class ScriptModule(e.Module):
             fix = "Correct it, or keep the prompt in a file with plainer syntax."
             raise invalid(path, line, "this cannot be parsed as TypeScript or JavaScript", fix)
         self._bindings: _Bindings = {}
+        self._imported = {
+            name: binding
+            for statement in _children(root)
+            if statement.type == "import_statement"
+            for name, binding in self._imports(statement)
+        }
         for statement in _children(root):
             self._declare(statement, self._bindings)
         self._note_changes(root, self._bindings)
@@ -306,12 +314,22 @@ class ScriptModule(e.Module):
 
     def _from_call_expression(self, node: Syntax, at: tuple[int, int]) -> e.Node | None:
         function, arguments = _field(node, "function"), _field(node, "arguments")
+        package = self._imported.get(_code(function))
+        is_dedent = isinstance(package, e.Import) and (package.module, package.name) == _DEDENT
         if arguments.type != "arguments":
+            # Its releases disagree on all other escapes.
+            if is_dedent and not re.search(r"\\[^`$]", _code(arguments)):
+                return e.Method(*at, "tagged dedent", self._node(arguments))
             return e.Unknown(*at, f"{_code(function)} is a function that reads the template")
         listed = _children(arguments)
         if _code(function) == "require" and [each.type for each in listed] == ["string"]:
             return e.Import(*at, _unquoted(listed[0]), None)
         called, given = self._node(function), [self._node(each) for each in listed]
+        if is_dedent and len(given) == 1:
+            return e.Method(*at, "javascript dedent", given[0])
+        has_replacer = len(listed) > 1 and _code(listed[1]) not in ("null", "undefined")
+        if _code(function) == "JSON.stringify" and given and not has_replacer:
+            return e.Method(*at, "javascript json", given[0], given[2:])
         if _code(function) == "Object.freeze" and given:
             return given[0]
         if isinstance(called, e.Member) and called.key in _TRIMS:

@@ -31,13 +31,13 @@ class Construction(NamedTuple):
             return None
         if isinstance(node.function, e.Member) and node.function.key == "partial":
             inner = cls.of(reader, call.inner(node.function.owner))
-            given = {f"partial {k}": call.inner(v) for k, v in _keywords(call).items()}
+            given = {f"partial {k}": call.inner(v) for k, v in node.named.items()}
             return inner and inner._replace(named=inner.named | given)
         *package, last = reader.installed_name(call.inner(node.function)).split(".")
         if not (package and package[0].startswith(_PACKAGES)):
             return None
         kind, method = (last, "") if last[0].isupper() else (package[-1], _folded(last))
-        named = {_folded(k): call.inner(v, k) for k, v in _keywords(call).items()}
+        named = {_folded(k): call.inner(v, k) for k, v in node.named.items()}
         placed = [each for each in node.arguments if not isinstance(each, e.Table)]
         first = call.inner(placed[0])._replace(name=call.name) if placed else None
         return cls(reader, call, kind, method, first, named)
@@ -88,10 +88,3 @@ def text_reading(reader: Reader, term: Term) -> Reading:
 
 def _folded(name: str) -> str:
     return name.replace("_", "").lower()
-
-
-def _keywords(call: Term) -> dict[str, e.Node]:
-    """Python's keyword arguments, or the members of JavaScript's object of options."""
-    assert isinstance(call.node, e.Call)
-    tables = (each.members for each in call.node.arguments if isinstance(each, e.Table))
-    return {key: node for table in (*tables, call.node.keywords) for key, node in table.items()}

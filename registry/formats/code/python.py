@@ -18,10 +18,22 @@ from registry.formats.strings import Literal
 from registry.tree.base import Tree
 
 _FUNCTIONS = {"textwrap.dedent": "dedent", "inspect.cleandoc": "cleandoc"}
-_METHODS = ("strip", "lstrip", "rstrip", "upper", "lower", "replace", "format")
+_METHODS = (
+    "strip",
+    "lstrip",
+    "rstrip",
+    "upper",
+    "lower",
+    "title",
+    "capitalize",
+    "replace",
+    "format",
+)
+_JSON_OPTIONS = {"indent": None, "ensure_ascii": True, "sort_keys": False}
 _MUTATORS = {"append", "extend", "insert", "update", "pop", "remove", "clear", "reverse", "sort"}
 # Decorators that leave a function's result, or a class's constants, as they are.
 _HARMLESS = {"staticmethod", "classmethod", "cache", "lru_cache", "dataclass", "final", "unique"}
+_HARMLESS |= {"property", "cached_property"}
 _OWNERS = ("cls", "self")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -191,6 +203,15 @@ class _Converter:
                 return self._call(node)
             case ast.Lambda():
                 return self._function(node, "the lambda")
+        return self._operation(node, at)
+
+    def _operation(self, node: ast.expr, at: tuple[int, int]) -> e.Node:
+        match node:
+            case ast.BinOp(op=ast.Mult(), left=ast.Constant(value=str())):
+                return e.Method(*at, "repeat", self.node(node.left), [self.node(node.right)])
+            case ast.Subscript(slice=ast.Slice(lower=start, upper=stop, step=None)):
+                ends = [self.node(end) if end else e.Scalar(*at, None) for end in (start, stop)]
+                return e.Method(*at, "slice", self.node(node.value), ends)
         return e.Unknown(*at)
 
     def _placeholder(self, start: int, end: int) -> e.Node:
@@ -205,6 +226,10 @@ class _Converter:
         named = {keyword.arg or "": self.node(keyword.value) for keyword in node.keywords}
         if (operation := _FUNCTIONS.get(self._module.imported_name(node.func))) and given:
             return e.Method(*at, operation, given[0])
+        is_json = self._module.imported_name(node.func) == "json.dumps"
+        if is_json and len(given) == 1 and set(named) <= set(_JSON_OPTIONS):
+            options = [named.get(key) or e.Scalar(*at, v) for key, v in _JSON_OPTIONS.items()]
+            return e.Method(*at, "python json", given[0], options)
         match node.func:
             case ast.Attribute(value=separator, attr="join") if len(given) == 1:
                 return e.Method(*at, "join", given[0], [self.node(separator)])
@@ -212,6 +237,8 @@ class _Converter:
                 return e.Method(*at, method, self.node(subject), given, named)
             case ast.Name(id="str") if len(given) == 1 and "str" not in self._module.names:
                 return e.Method(*at, "python text", given[0])
+            case ast.Name(id="len") if len(given) == 1 and "len" not in self._module.names:
+                return e.Method(*at, "len", given[0])
             case ast.Name(id="dict") if not given and "dict" not in self._module.names:
                 return e.Table(*at, named)
         return e.Call(*at, self.node(node.func), given, named)

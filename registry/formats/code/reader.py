@@ -24,6 +24,7 @@ RUN_IT = (
     "Build it from strings, constants and parameters alone, or let registry run the code: "
     'source = { function = "FILE:NAME", paths = […] }, or command (see docs/sources.md).'
 )
+_MAYBE_NOT_TEXT = ("input", "item", "list", "len", "slice")
 
 
 @dataclass(eq=False)
@@ -53,6 +54,13 @@ class Given(e.Node):
     """An input, or a member of one."""
 
     value: Computed
+
+
+@dataclass(eq=False)
+class InputItems(e.Node):
+    """Where a list takes in the items of an input, as `*history` does."""
+
+    name: str
 
 
 @dataclass(eq=False)
@@ -97,11 +105,18 @@ class Reader:
             cause = f"there is no constant {first}"
             raise invalid(self._path, None, cause, suggest(first, module.names))
         for key in rest:
-            term = self._member(term, key, term)
+            term = self._named_argument(term, key) or self._member(term, key, term)
         trail: list[Term] = []
         found = self.followed(term, trail)
         term = next(filter(_is_written, trail), term)
         return self._result(found, None) if isinstance(found.node, e.Function) else term
+
+    def _named_argument(self, term: Term, key: str) -> Term | None:
+        """`agent.instructions`, for `agent = Agent(instructions="…")`."""
+        node = term.node
+        if not (isinstance(node, e.Call) and key in node.named) or self._called(term, node):
+            return None  # a function of the repository is followed to its result
+        return term.inner(node.named[key], key)
 
     def installed_name(self, term: Term) -> str:
         """Such as "langchain_core.prompts.PromptTemplate". Empty for the repository's own."""
@@ -308,11 +323,19 @@ class Reader:
         is_absent = isinstance(owner.node, e.Table) and parameter.key not in owner.node.members
         return None if is_absent else self._member(owner, parameter.key, call)
 
-    def items(self, term: Term) -> list[Term]:
-        """The items of a list, with those of the lists that it is added up or spread from."""
+    def items(self, term: Term, with_inputs: bool = False) -> list[Term]:
+        """The items of a list, with those of the lists that it is added up or spread from.
+
+        `with_inputs` lets such a list be a parameter, which is then given as an `InputItems`.
+        """
         term = self.followed(term)
         if isinstance(term.node, e.Sum):
-            return [item for each in term.node.operands for item in self.items(term.inner(each))]
+            operands = map(term.inner, term.node.operands)
+            return [item for each in operands for item in self.items(each, with_inputs)]
+        if with_inputs and isinstance(given := term.node, _Input):
+            if given.default and self.value(given.default):
+                raise self.refusal(given.default)
+            return [term.inner(InputItems(given.start, given.end, given.value.operands[0]))]
         if not isinstance(term.node, e.Items):
             raise self.refusal(term)
         items: list[Term] = []
@@ -321,7 +344,7 @@ class Reader:
             inner = (
                 term.inner(node.items) if isinstance(node, e.Spread) else term.inner(node, number)
             )
-            items += self.items(inner) if is_spread else [inner]
+            items += self.items(inner, with_inputs) if is_spread else [inner]
         return items
 
     # What a term comes to
@@ -410,7 +433,7 @@ def _given(term: Term, value: Computed) -> Term:
 
 
 def _is_text(value: Any) -> bool:
-    return isinstance(value, Computed) and value.operation not in ("input", "item", "list")
+    return isinstance(value, Computed) and value.operation not in _MAYBE_NOT_TEXT
 
 
 def _formatted(template: str, values: Mapping[str, Any], place: Place) -> Iterator[Any]:

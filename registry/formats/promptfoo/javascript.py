@@ -6,7 +6,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from registry.formats.values import JAVASCRIPT_SPACE, javascript_text
+from registry.formats.values import (
+    JAVASCRIPT_SPACE,
+    javascript_data,
+    javascript_json,
+    javascript_text,
+)
 from registry.media import Media
 from registry.tomlfile import too_deep
 
@@ -21,26 +26,11 @@ def string(value: Any) -> str:
 
 def stringify(value: Any, indent: int | None = None) -> str:
     """`JSON.stringify(value, null, indent)`."""
-    separators = (",", ": " if indent else ":")
-    return json.dumps(
-        plain(value), ensure_ascii=False, indent=indent or None, separators=separators
-    )
+    return javascript_json(plain(value), indent or 0)
 
 
 def plain(value: Any) -> Any:
-    """JSON data, with keys in JavaScript's order, in which whole numbers come first."""
-    if isinstance(value, Mapping):
-        pairs = [(string(key), plain(item)) for key, item in value.items()]
-        return dict(sorted(pairs, key=lambda pair: _index(pair[0])))
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
-        return int(value)
-    return value if value is None or isinstance(value, int | float) else string(value)
-
-
-def _index(key: str) -> float:
-    return int(key) if re.fullmatch(r"0|[1-9][0-9]{0,8}", key) else math.inf
+    return javascript_data(value, string)
 
 
 def truthy(value: Any) -> bool:
