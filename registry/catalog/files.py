@@ -62,6 +62,7 @@ class Source(Shape):
     syntax: Syntax = "jinja"
     system_syntax: Syntax | None = None  # where the two messages are filled in differently
     user_syntax: Syntax | None = None
+    includes: Name | None = None  # the folder where the Jinja includes of system and user start
     file: Name | None = None  # a whole conversation
     format: Annotated[str, AfterValidator(_known_format)] | None = None  # of `file`
     ignore: list[Name] = []  # settings in `file` that are not to be sent
@@ -80,6 +81,8 @@ class Source(Shape):
             raise ValueError("paths lists the files of a function or a command, and there is none")
         if self.command and not self.paths:
             raise ValueError('a command needs the files that it reads, such as paths = ["lib/**"]')
+        if self.includes and not (self.system or self.user):
+            raise ValueError("includes is for the Jinja templates that system and user name")
         if (self.format or self.ignore) and not self.file:
             raise ValueError("format and ignore describe file. For system and user, set syntax")
         return self

@@ -129,7 +129,9 @@ class VersionReader:
 
     def _message(self, folder: str, role: str) -> MessageTemplate | None:
         source, beside = self._prompt.config.source, f"{folder}/{layout.TEMPLATE_FILES[role]}"
+        templates = self._templates
         if source and (locator := layout.source_locators(source.model_dump()).get(role)):
+            templates = self._including_from(source.includes) if source.includes else templates
             if self._tree.is_file(beside):
                 cause = f"source.{role} and {beside} both give the {role} message"
                 raise self._prompt.problem(("source", role), cause, "Remove one of them.")
@@ -141,15 +143,21 @@ class VersionReader:
 
                 stated = syntax if own or "syntax" in source.model_fields_set else None
                 reading = locator.format.reading(self._tree, *locator)
-                return MessageTemplate(role, (part_of(reading, stated, self._templates),), role)
+                return MessageTemplate(role, (part_of(reading, stated, templates),), role)
         elif self._tree.is_file(beside):
             locator, syntax = Locator(beside), "jinja"
         else:
             return None
-        parts = (
-            TextPart.of(excerpt, syntax, self._templates) for excerpt in locator.read(self._tree)
-        )
+        parts = (TextPart.of(excerpt, syntax, templates) for excerpt in locator.read(self._tree))
         return MessageTemplate(role, tuple(parts), role)
+
+    def _including_from(self, written: str) -> Templates:
+        folder = join(self._home, written)
+        if folder is None or not self._tree.is_folder(folder):
+            cause = f"'{written}' is not a folder of the repository"
+            fix = f"Name the folder that the application loads from, under {self._home or '.'}/."
+            raise self._prompt.problem(("source", "includes"), cause, fix)
+        return Templates(self._tree, folder)
 
     def _examples(self, path: str) -> list[MessageTemplate]:
         if not self._tree.is_file(path):

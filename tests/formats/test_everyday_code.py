@@ -6,6 +6,7 @@ import pytest
 
 from registry import Registry
 from registry.errors import InvalidFiles
+from tests.support import shop
 from tests.support.project import settings
 from tests.support.sources import conversation, rendered
 
@@ -99,3 +100,18 @@ def test_init_leaves_answers_and_code_that_lie_among_prompts(project, server):
 
     assert "Found 2 prompts" in listed and "Not registered" not in listed
     assert "prompts/answer.txt" in listed and "web/guide.ts#guide.instructions" in listed
+
+
+def test_a_template_is_adopted_with_the_applications_own_includes(project, server):
+    files = {name: text for name, text in shop.files(server, 0).items() if ".jinja" not in name}
+    case = files.pop(f"{shop.FOLDER}/attack/leak.toml").replace("question", "message")
+    rules = "app/prompts/parts/rules.j2"
+    ask = "You help.\n{% include 'parts/rules.j2' %}\n"
+    project.commit({**files, "app/prompts/chat/ask.j2": ask, rules: f"Be brief.\n{shop.GUARD}\n"})
+
+    assert project.run("init", "-y", "--no-hook", "--no-workflow").stdout.count("Registered") == 1
+
+    project.commit({"data/prompts/ask/attack/leak.toml": case})
+    project.branch({rules: "Be brief.\n"})
+    cause = shop.cases(project.diff().json)["attack/leak"]["cause"]
+    assert (cause["path"], cause["line"]) == (rules, 2)

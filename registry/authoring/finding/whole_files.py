@@ -3,6 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import PurePosixPath
 
 from registry.authoring.finding.search import Candidate, Kind, Search, role_named, words_in
 from registry.authoring.finding.usage import is_test
@@ -18,11 +21,13 @@ from registry.errors import InvalidFiles
 from registry.formats import CODE_ENDINGS, Locator
 from registry.formats.code.prose import OTHER_LANGUAGES
 from registry.globs import matches_any
+from registry.tree.base import join
 
 _JINJA = (".jinja", ".jinja2", ".j2")
 _ENDINGS = (*_JINJA, ".md", ".markdown", ".txt", ".prompt")
 # Before the ending, as in main.py.j2.
 _CODE_TEMPLATES = (*CODE_ENDINGS, *OTHER_LANGUAGES, ".html", ".css", ".sql", ".sh")
+_INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|extends|import|from)\s+["']([^"']+)["'][^%]*%\}""")
 # Documentation, and instructions for coding assistants, which the application does not send.
 _NOT_PROMPTS = re.compile(
     r"(?i)[._]|(readme|changelog|license|contributing|requirements|agents|claude|gemini|skill)\b"
@@ -59,21 +64,40 @@ def _is_an_answer(search: Search, place: Locator, folders: Sequence[str]) -> boo
 
 
 def _texts(search: Search, places: Sequence[Locator]) -> Iterator[Candidate | InvalidFiles]:
-    for group in _paired(places):
+    included = {
+        posixpath.join(folder, name) for each in places for folder, name in _includes(search, each)
+    }
+    # A template that another includes or extends is tested with that one.
+    for group in _paired([each for each in places if search.asked or each.path not in included]):
         try:
             texts = [search.tree.text(place.path) or "" for place in group]
         except InvalidFiles as error:
             yield error
             continue
-        is_jinja = any(place.path.lower().endswith(_JINJA) for place in group)
+        folders = [folder for place in group for folder, _ in _includes(search, place)]
+        is_jinja = bool(folders) or any(place.path.lower().endswith(_JINJA) for place in group)
         syntax = "jinja" if is_jinja else syntax_of(search, texts)
+        settings: dict[str, str] = {"syntax": syntax}
+        if folders:
+            settings["includes"] = posixpath.relpath(
+                folders[0] or ".", search.catalog.settings.folder or "."
+            )
         try:
-            has_inputs = bool(inputs_in(search, texts[0], syntax))
+            has_inputs = bool(inputs_in(search, _INCLUDE.sub("", texts[0]), syntax))
         except InvalidFiles:  # it is reported, with its file, when the prompt is tried
             has_inputs = False
         # A lone file with blanks to fill in is the question; one without is the instructions.
         roles = {_role(place) or ("user" if has_inputs else "system"): place for place in group}
-        yield Candidate(roles, {"syntax": syntax})
+        yield Candidate(roles, settings)
+
+
+def _includes(search: Search, place: Locator) -> Iterator[tuple[str, str]]:
+    """Each name that a template includes, with the nearest folder above that has such a file."""
+    with suppress(InvalidFiles):
+        for name in _INCLUDE.findall(search.tree.text(place.path) or ""):
+            above = ("/".join(each.parts) for each in PurePosixPath(place.path).parents)
+            having = (f for f in above if (path := join(f, name)) and search.tree.is_file(path))
+            yield from ((folder, name) for folder in islice(having, 1))
 
 
 def _stem(place: Locator) -> str:
