@@ -29,7 +29,7 @@ def test_a_healthy_project_gets_one_uncached_call_and_the_cost_of_a_run(project,
         first = project.run("doctor", env=forge.variables())
     assert (first.status, first.stderr, len(server.calls)) == (0, "", 1)
     assert [line.split()[0] for line in first.stdout.splitlines()] == ["ok"] * 4 + ["No"]
-    project.branch({shop.SYSTEM: shop.REWORDED})
+    project.branch({shop.SYSTEM: shop.TEXT.replace("brief", "terse")})  # as long as base
     plan = project.diff("--plan").json
     assert f"takes {plan['calls']} calls, at about ${plan['cost']:.4f}" in first.stdout
     assert all(request.startswith("GET") for request in forge.requests)
@@ -105,6 +105,7 @@ def test_validate_warns_of_a_shutdown_date(project, server):
 def test_no_model_that_we_suggest_is_due_to_shut_down():
     pages = [
         CHECKOUT / "README.md",
+        CHECKOUT / "registry.toml",
         *CHECKOUT.glob("docs/*.md"),
         *CHECKOUT.glob("examples/*/*.ipynb"),
     ]

@@ -127,12 +127,12 @@ def test_files_as_windows_saves_them(project, encoding):
 
 
 def test_a_file_that_cannot_be_read_is_reported_and_still_searched(project, tmp_path):
-    project.write({"a.prompt": f"{KEY}\n".encode("utf-16-le")})
+    project.write({"a.prompt": f"{KEY}\n\0".encode()})
     (tmp_path / "outside").write_text(KEY)
     (project.root / "b.prompt").symlink_to(tmp_path / "outside")
     (project.root / "c.prompt").symlink_to("gone")
     assert found(project) == [
-        ("unreadable-file", "a.prompt", 1),
+        ("unreadable-file", "a.prompt", 2),
         ("token", "a.prompt", 1),
         ("unreadable-file", "b.prompt", None),
         ("unreadable-file", "c.prompt", None),

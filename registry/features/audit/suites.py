@@ -268,7 +268,7 @@ def _masking(variables: Mapping[str, str]) -> Iterator[None]:
     except InvalidFiles as error:
         redactor = Redactor(variables.values())
         # An invalid value is quoted only if it is short: a long one may hold part of a token.
-        raise InvalidFiles(
+        raise type(error)(  # callers treat unset variables apart
             found._replace(cause=redactor.text(_QUOTED_VALUE.sub("this value", found.cause)))
             for found in error.problems
         ) from None

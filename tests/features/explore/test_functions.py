@@ -9,6 +9,7 @@ import time
 import pytest
 import yaml
 
+from registry.models.providers import DEFAULT_MODEL
 from tests.features.explore.support import CONFIG, DIMENSIONS, files, polytope
 from tests.support.project import environment
 
@@ -191,7 +192,7 @@ def test_the_wizard_writes_a_functions_settings_and_refuses_a_key(project):
         "rules": ["Be kind."],
         "dimensions": ["typos"],
         "trials": 300,
-        "llm_model": "openai/gpt-4o-mini",
+        "llm_model": DEFAULT_MODEL,
         "llm_api_key_env": "MY_API_KEY",
     }
 

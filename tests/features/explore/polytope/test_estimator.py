@@ -120,8 +120,10 @@ def test_a_large_drop_blocks_and_neither_a_gain_nor_noise_does():
     ],
 )
 def test_a_block_needs_all_three_conditions(value, half_width, p_value, blocks):
-    change = estimate.CoverageChange(estimate.Estimate(value, half_width), 0, 0, p_value)
+    wide = estimate.Estimate(value, 3 * half_width)
+    change = estimate.CoverageChange(wide, 0, 0, p_value, least_drop=-value - half_width)
     assert change.blocks(0.05) is blocks
+    assert change.bounds(0.05)[1] == pytest.approx(value + half_width * (1 if blocks else 3))
 
 
 def test_the_sign_test_counts_the_pairs_that_disagree():
@@ -129,7 +131,7 @@ def test_the_sign_test_counts_the_pairs_that_disagree():
     results = [(True, False)] * 5 + [(False, True)] + [(True, True)] * 54
     for point, result in zip(survey.next_round(), results, strict=True):
         survey.record(point, result)
-    assert estimate.change(survey)[1:] == (5, 1, pytest.approx(7 / 64))
+    assert estimate.change(survey)[1:4] == (5, 1, pytest.approx(7 / 64))
 
 
 def test_many_dimensions_give_a_slice_through_the_weakest():
