@@ -39,7 +39,13 @@ async def _undoing_of_causes(blocked: BlockedChange, results: JobResults) -> Rep
     if edits is None:
         return None
     causes = [frozenset(_causes(edits, each.report)) & each.search.edits for each in broken]
-    undone: Undone = frozenset().union(*causes)
+    undone: Undone = frozenset()
+    # Edits that break a case only together come last, as another case may already undo one.
+    for each, own in sorted(
+        zip(broken, causes, strict=True), key=lambda pair: _is_joint(pair[0].report)
+    ):
+        if not (_is_joint(each.report) and undone.intersection(_named(edits, each.report))):
+            undone |= own
     restored, unproven = Tally(), []
     for each, own in zip(broken, causes, strict=True):
         found = each.report.cause or each.report.search
@@ -61,17 +67,22 @@ async def _undoing_of_causes(blocked: BlockedChange, results: JobResults) -> Rep
     return repair
 
 
-def _causes(edits: Edits, case: CaseReport) -> Iterator[int]:
-    """The edits that the cause search would undo for this case."""
-    search = case.search
-    named = [case.cause] if case.cause else search.edits if search else []
+def _is_joint(case: CaseReport) -> bool:
+    return bool(case.search and case.search.edits and not case.search.restored)
+
+
+def _named(edits: Edits, case: CaseReport) -> Iterator[int]:
+    named = [case.cause] if case.cause else case.search.edits if case.search else []
     wanted = {(edit.path, edit.line, edit.removed, edit.added) for edit in named}
-    for number in range(len(edits)):
-        edit = edits.describe(number)
-        if (edit.path, edit.line, edit.removed, edit.added) not in wanted:
-            continue
-        # Of edits that break it only together, one is enough.
-        if not search or search.restored or edits.patch({number}) == search.patch:
+    for number, edit in enumerate(map(edits.describe, range(len(edits)))):
+        if (edit.path, edit.line, edit.removed, edit.added) in wanted:
+            yield number
+
+
+def _causes(edits: Edits, case: CaseReport) -> Iterator[int]:
+    """The edits that the cause search would undo. Of those that act together, it undoes one."""
+    for number in _named(edits, case):
+        if not (case.search and _is_joint(case)) or edits.patch({number}) == case.search.patch:
             yield number
 
 

@@ -69,6 +69,24 @@ def test_several_causes_and_edits_that_break_only_together(project, server):
     assert ("Rule B!" in repaired) != ("Rule D!" in repaired)
 
 
+def test_the_comment_undoes_one_edit_where_that_repairs_both_cases(project, server):
+    def model(call):
+        alone, together = "Rule D!" in call.system, "Rule B!" in call.system
+        return "closed" if alone and (call.user == "Question 0" or together) else "open"
+
+    project.commit(
+        {
+            **shop.files(server),
+            SYSTEM: RULES,
+            f"{FOLDER}/attack/leak.toml": shop.case("x", "max_words = 1"),
+        }
+    )
+    server.script = model
+    project.branch({SYSTEM: "Rule a.\nRule B!\nRule c.\nRule D!\n"})
+
+    assert [edit["added"] for edit in project.diff().json["repair"]["undone"]] == ["Rule D!"]
+
+
 def test_apply_keeps_a_python_files_quoting_and_line_ends(project, server):
     def module(text):
         body = "".join(f"    {line}\n" for line in text.splitlines())
