@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+from tests.support.forking import can_fork, run_forked
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 SHARED = CHECKOUT.parent / "shared"
 
@@ -101,9 +103,13 @@ class Project:
         )
         return Result(done.returncode, done.stdout, done.stderr)
 
-    def run(self, *arguments, **options):
+    def run(self, *arguments, cwd="", env=None, stdin=""):
         """Run `registry`. A traceback fails the test, whatever else it asserts."""
-        result = self.execute([sys.executable, "-m", "registry", *arguments], **options)
+        if can_fork(env or {}):
+            words, variables = list(map(str, arguments)), environment(**env or {})
+            result = Result(*run_forked(words, self.root / cwd, variables, stdin))
+        else:
+            result = self.execute([sys.executable, "-m", "registry", *arguments], cwd, env, stdin)
         assert "Traceback (most recent call last)" not in result.stderr, result.stderr
         return result
 
