@@ -59,7 +59,12 @@ def loopback_only(monkeypatch):
         return call
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded(socket.getaddrinfo, lambda host, *_: host))
-    connect = guarded(socket.socket.connect, lambda _, address: address[0])
+
+    def host_in(_, address):
+        # The tests' own fork server listens on a file in multiprocessing's temporary folder.
+        return "127.0.0.1" if isinstance(address, str) and "/pymp-" in address else address[0]
+
+    connect = guarded(socket.socket.connect, host_in)
     monkeypatch.setattr(socket.socket, "connect", connect)
     yield
     assert elsewhere == []
